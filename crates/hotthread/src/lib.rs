@@ -1,0 +1,1 @@
+//! HotSpot's thread subsystem as a Rust library.

@@ -1,0 +1,32 @@
+//! Development tasks, run as `cargo xtask TASK`.
+
+mod bench;
+
+use std::path::Path;
+
+use clap::Parser;
+use xshell::Shell;
+
+/// Development tasks for hotthread.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time hotthread beside its peers
+    #[command(disable_help_flag = true)]
+    Bench(Forwarded),
+}
+
+/// Arguments that belong to the program that a task runs.
+#[derive(clap::Args)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+fn main() -> anyhow::Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    match Task::parse() {
+        Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
+    }
+}
