@@ -1,1 +1,47 @@
-//! HotSpot's thread subsystem as a Rust library.
+//! HotSpot's thread subsystem as a Rust library: threads that can be interrupted, joined with a
+//! timeout and inspected, and four-byte monitors with wait and notify.
+//!
+//! The thread calls are shaped like `std::thread`, and work on any thread, whoever started it.
+//!
+//! ```
+//! use hotthread::{self as thread, Interrupted, Monitor};
+//!
+//! static JOBS: Monitor<Vec<u32>> = Monitor::new(Vec::new());
+//!
+//! let worker = thread::spawn(|| -> Result<(), Interrupted> {
+//!     loop {
+//!         let mut jobs = JOBS.lock();
+//!         jobs.wait_while(|jobs| jobs.is_empty())?;
+//!         println!("job {:?}", jobs.pop());
+//!     }
+//! });
+//! worker.thread().interrupt();
+//! assert_eq!(worker.join().unwrap(), Err(Interrupted));
+//! ```
+//!
+//! A global allocator must not use this library, which itself allocates.
+
+#[cfg(feature = "counters")]
+pub mod counters;
+#[cfg(not(feature = "counters"))]
+mod counters;
+mod monitor;
+mod options;
+mod sys;
+mod thread;
+
+pub use std::thread::{AccessError, LocalKey, Result, available_parallelism, panicking};
+
+pub use monitor::{
+    Monitor, MonitorGuard, NotOwner, RawMonitor, ReentrantMonitor, ReentrantMonitorGuard, WaitError,
+};
+pub use options::{HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
+pub use thread::{
+    Builder, Interrupted, InvalidPriority, JoinError, JoinHandle, Panic, Priority, Scope,
+    ScopedJoinHandle, StartError, Thread, ThreadGroup, ThreadId, ThreadState, Waited,
+    check_interrupt, clear_default_panic_handler, current, interrupted, join_non_daemon, park,
+    park_timeout, park_until, scope, set_default_panic_handler, sleep, sleep_until, spawn,
+    uninterruptibly, yield_now,
+};
+#[expect(deprecated)]
+pub use thread::{park_timeout_ms, sleep_ms};

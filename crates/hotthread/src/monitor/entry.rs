@@ -1,0 +1,263 @@
+//! The entry queue: blocking for a monitor, and waking a successor.
+//!
+//! Only the first thread of the queue, the *heir*, looks at the lock word; the others sleep until
+//! they are first. The word says nothing of the queue, so a thread that has the monitor to itself
+//! runs on the fast path however many are queued. Before the heir sleeps, it *watches* the owner:
+//!
+//! ```text
+//! owner:  store the word;  light fence;  read its alerts, and wake the heir if raised
+//! heir:   raise an alert;  heavy fence;  read the word, and sleep if still that owner's
+//! ```
+//!
+//! An owner that makes a new heir raises the alert for it, and needs no fence. A watch is begun
+//! and ended under the queue's lock, so each alert is lowered exactly once.
+//!
+//! Newcomers may overtake the heir for one [`TURN`]. The first exit after that reserves the
+//! monitor for it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::bias;
+use super::compete::{self, Manners, Sighting};
+use super::word::{Place, State, Word};
+use crate::counters::Counter;
+use crate::sys::{Moment, fence};
+use crate::thread::door::{Door, GaveUp, Patience};
+use crate::thread::held::Slot;
+use crate::thread::queue::{Key, Queue};
+use crate::thread::record::Index;
+use crate::thread::status::Activity;
+use crate::thread::{Current, Record};
+
+/// How long the heir can be overtaken. Longer turns help a fight's throughput, and hurt its waits.
+const TURN: Duration = Duration::from_micros(500);
+/// An heir that finds the monitor in constant use stands back for longer each time, and beyond the
+/// longest pause it naps. Watching would only make each exit wake it.
+const FIRST_PAUSE: Duration = Duration::from_micros(1);
+const LONGEST_PAUSE: Duration = Duration::from_micros(16);
+const NAP: Duration = Duration::from_micros(50);
+
+/// Takes a monitor that the caller doesn't hold, and gives the displaced word.
+#[inline]
+pub(super) fn acquire(me: Current, place: Place<'_>, patience: Patience) -> Result<Word, GaveUp> {
+    if patience.deadline == Moment::PAST {
+        return compete::try_take(me, place).ok_or(GaveUp::TimedOut);
+    }
+    // With its home taken, the fast path didn't try.
+    if !me.record().held.home(place.key()).entry.is_empty()
+        && let Some(displaced) = compete::try_take(me, place)
+    {
+        return Ok(displaced);
+    }
+    let manners = Manners::of(me);
+    if let Sighting::Won(displaced) = compete::look(me, place, manners) {
+        return Ok(displaced);
+    }
+    let door = Door::open(me, Activity::Entering, patience);
+    Entrant { me, place, door: &door, manners }.queue_up()
+}
+
+/// A thread that is blocked on a monitor.
+pub(super) struct Entrant<'a> {
+    pub(super) me: Current,
+    pub(super) place: Place<'a>,
+    pub(super) door: &'a Door,
+    pub(super) manners: Manners,
+}
+
+impl Entrant<'_> {
+    /// Joins the queue, and waits for the monitor.
+    pub(super) fn queue_up(self) -> Result<Word, GaveUp> {
+        let record = self.me.record();
+        if enqueue(&mut Queue::lock(self.place.key()), record) == Position::First {
+            record.node.signal();
+        }
+        self.wait_in_queue()
+    }
+
+    /// Waits for the monitor in the queue, and leaves the queue.
+    pub(super) fn wait_in_queue(self) -> Result<Word, GaveUp> {
+        let outcome = self.await_signal().and_then(|()| self.lead());
+        self.leave(outcome)
+    }
+
+    fn await_signal(&self) -> Result<(), GaveUp> {
+        self.door.wait(|| self.me.record().node.is_signalled())
+    }
+
+    /// Acts as the heir (M4).
+    fn lead(&self) -> Result<Word, GaveUp> {
+        let (me, place) = (self.me, self.place);
+        let due = me.record().node.due();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            if let Some(displaced) = self.take_if_reserved() {
+                return Ok(displaced);
+            }
+            let manners = if due.has_passed() { Manners::Eager } else { self.manners };
+            match compete::look(me, place, manners) {
+                Sighting::Won(displaced) => return Ok(displaced),
+                Sighting::Turnover if pause <= LONGEST_PAUSE => {
+                    compete::stand_back(pause);
+                    pause *= 2;
+                }
+                Sighting::Turnover => self.door.nap(NAP)?,
+                Sighting::Taken => self.sleep_until_exit()?,
+            }
+            self.door.check()?;
+        }
+    }
+
+    fn take_if_reserved(&self) -> Option<Word> {
+        let word = Some(self.place.load()).filter(|word| word.state() == State::Reserved)?;
+        self.place.claim(word, self.me.record().index)
+    }
+
+    fn sleep_until_exit(&self) -> Result<(), GaveUp> {
+        let (record, key) = (self.me.record(), self.place.key());
+        let Some(owner) = self.owner() else { return Ok(()) };
+        let start = Moment::now();
+        watch(&Queue::lock(key), record, owner, key);
+        fence::heavy();
+        if self.owner() == Some(owner) {
+            self.await_signal()?;
+        } else {
+            unwatch(&Queue::lock(key), record, key);
+        }
+        compete::learn(self.me, Moment::now().since(start));
+        Ok(())
+    }
+
+    /// The thread whose exit we need, if there is one.
+    fn owner(&self) -> Option<Index> {
+        match self.place.load().state() {
+            State::Held(owner) => Some(owner),
+            State::Revoked(owner) if bias::is_listed_by(owner, self.place) => Some(owner),
+            _ => None,
+        }
+    }
+
+    /// Leaves the queue, and passes on the duty of the heir.
+    fn leave(&self, mut outcome: Result<Word, GaveUp>) -> Result<Word, GaveUp> {
+        let (record, key) = (self.me.record(), self.place.key());
+        let mut queue = Queue::lock(key);
+        let was_heir = queue.front().is_some_and(|heir| heir.index == record.index);
+        queue.remove(record);
+        if !was_heir {
+            return outcome;
+        }
+        unwatch(&queue, record, key);
+        // A reservation is made under this lock, and nobody else may take it.
+        outcome = outcome.or_else(|gave_up| self.take_if_reserved().ok_or(gave_up));
+        let now = Moment::now();
+        let history = &self.me.local().locking;
+        history.last_collision.set((now, history.entries.get()));
+        if let Some(heir) = queue.front() {
+            heir.node.set_due(now + TURN);
+            match outcome {
+                Ok(_) => watch(&queue, heir, record.index, key),
+                Err(_) => rouse(queue, heir, key),
+            }
+        }
+        outcome
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Position {
+    First,
+    Behind,
+}
+
+fn enqueue(queue: &mut Queue, thread: &'static Record) -> Position {
+    Counter::Queued.bump();
+    let position = if queue.front().is_none() { Position::First } else { Position::Behind };
+    if position == Position::First {
+        thread.node.set_due(Moment::after(TURN));
+    }
+    queue.push_back(thread);
+    position
+}
+
+/// Queues a sleeping thread, on behalf of the monitor's owner.
+pub(super) fn requeue(queue: &mut Queue, thread: &'static Record, owner: Index, key: Key) {
+    if enqueue(queue, thread) == Position::First {
+        watch(queue, thread, owner, key);
+    }
+}
+
+fn watch(_: &Queue, heir: &Record, owner: Index, key: Key) {
+    heir.node.clear_signal();
+    heir.node.watching.set(Some(owner));
+    owner.record().held.home(key).alerts.fetch_add(1, Relaxed);
+}
+
+fn unwatch(_: &Queue, heir: &Record, key: Key) {
+    if let Some(owner) = heir.node.watching.get() {
+        heir.node.watching.set(None);
+        owner.record().held.home(key).alerts.fetch_sub(1, Relaxed);
+    }
+}
+
+fn rouse(queue: Queue, heir: &Record, key: Key) {
+    unwatch(&queue, heir, key);
+    heir.node.signal();
+    drop(queue);
+    heir.status.wake();
+}
+
+fn heir_watching(queue: &Queue, me: Current) -> Option<&'static Record> {
+    queue.front().filter(|heir| heir.node.watching.get() == Some(me.record().index))
+}
+
+/// Unlocks a word that the caller holds, and has already taken off its list.
+#[inline]
+pub(super) fn release(me: Current, home: &Slot, place: Place<'_>, displaced: Word) {
+    if home.alerts.load(Relaxed) & !Slot::NEEDS_FENCE == 0 {
+        place.store(displaced);
+        return after_light_exit(home, place.key());
+    }
+    // The lock does the work of the fences: an heir that watches later will see the word.
+    let queue = Queue::lock(place.key());
+    let Some(heir) = heir_watching(&queue, me) else { return place.store(displaced) };
+    if heir.node.due().has_passed() {
+        Counter::Handoff.bump();
+        place.store(displaced.reserved());
+    } else {
+        place.store(displaced);
+    }
+    rouse(queue, heir, place.key());
+}
+
+/// The owner's side of the handshake, after it has let go. Only the address is left to it (M3).
+#[inline(always)]
+pub(super) fn after_light_exit(home: &Slot, key: Key) {
+    fence::light();
+    if home.alerts.load(Relaxed) != 0 {
+        answer_alerts(home, key);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn answer_alerts(home: &Slot, key: Key) {
+    let me = Current::get();
+    let needs_fence = home.alerts.load(Relaxed) & Slot::NEEDS_FENCE != 0;
+    if needs_fence {
+        let is_last = fence::is_asymmetric();
+        fence::full();
+        if is_last {
+            home.alerts.fetch_and(!Slot::NEEDS_FENCE, Relaxed);
+        }
+    }
+    if home.alerts.load(Relaxed) & !Slot::NEEDS_FENCE != 0 {
+        let queue = Queue::lock(key);
+        if let Some(heir) = heir_watching(&queue, me) {
+            rouse(queue, heir, key);
+        }
+    }
+    if needs_fence && fence::is_untried() {
+        bias::count_fenced_exit(me);
+    }
+}

@@ -1,0 +1,29 @@
+//! Monitors: a lock and a wait set in one 32-bit word.
+//!
+//! [`word`] tabulates the states. [`lock`] has the fast paths, [`bias`] grants and revokes biases,
+//! [`compete`] spins, [`entry`] queues and wakes, and [`wait_set`] waits and notifies.
+//!
+//! M1. A thread holds a monitor if the word names it *and* its own list has the address. Either
+//!     alone can be left over from a forgotten guard.
+//! M2. Only the owner writes a held word, so it can leave with a plain store. What the word must
+//!     say after that is *displaced* into the owner's list meanwhile.
+//! M3. After that store the owner never touches the word again, as it may have been freed.
+//! M4. While the entry queue isn't empty, its first thread is either awake, or has raised an alert
+//!     in the owner's list that makes the owner's exit wake it.
+//! M5. The monitor itself protects its wait set.
+//! M6. Others change a biased or revoked word only under the lock of the entry queue.
+
+mod bias;
+mod compete;
+mod entry;
+mod faces;
+mod lock;
+mod raw;
+mod reentrant;
+mod typed;
+mod wait_set;
+mod word;
+
+pub use raw::{NotOwner, RawMonitor, WaitError};
+pub use reentrant::{ReentrantMonitor, ReentrantMonitorGuard};
+pub use typed::{Monitor, MonitorGuard};

@@ -1,0 +1,155 @@
+//! Waiting and notifying.
+//!
+//! A monitor with waiters is *inflated*: its word names the record of the longest waiter, and the
+//! others are linked from there. The monitor protects that list (M5), and deflates when the last
+//! waiter is taken off it. So an idle monitor owns nothing beyond its word.
+//!
+//! A notify races a waiter's timeout or interrupt for one change of that waiter's status. If the
+//! notifier loses, it goes on to the next waiter. A waiter that won stays listed until a notifier
+//! passes over it or it has the monitor again.
+
+use std::time::Duration;
+
+use super::compete::{self, Manners, Sighting};
+use super::entry::{self, Entrant};
+use super::lock::Locker;
+use super::word::{Place, Word};
+use super::{NotOwner, WaitError};
+use crate::counters::Counter;
+use crate::sys::Moment;
+use crate::thread::door::{Door, GaveUp, Patience};
+use crate::thread::held::Hold;
+use crate::thread::list::{Links, List};
+use crate::thread::queue::Queue;
+use crate::thread::record::Index;
+use crate::thread::status::Activity;
+use crate::thread::{Current, Record, Waited};
+
+/// How many waiters a notify is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    One,
+    All,
+}
+
+#[inline]
+fn waiters(displaced: Word) -> List<impl Fn(&Record) -> &Links> {
+    List::new(displaced.first_waiter(), |record| &record.wait_set)
+}
+
+/// The displaced word of a monitor whose wait set has shrunk.
+#[inline]
+fn after_removal(first_waiter: Option<Index>, owner: Index) -> Word {
+    if first_waiter.is_none() {
+        Counter::Deflation.bump();
+    }
+    first_waiter.map_or(Word::free(owner), Word::inflated)
+}
+
+impl Locker {
+    pub(super) fn wait(self, place: Place<'_>, deadline: Moment) -> Result<Waited, WaitError> {
+        let (me, record) = (self.me, self.me.record());
+        let (hold, word) = self.hold(place).ok_or(NotOwner)?;
+        me.check_interrupt()?;
+        if deadline == Moment::PAST {
+            return Ok(Waited::TIMED_OUT);
+        }
+        let mut waiting = waiters(Word::from_bits(hold.displaced));
+        if waiting.front().is_none() {
+            Counter::Inflation.bump();
+        }
+        waiting.push_back(record.index);
+        record.node.clear_signal();
+        let mut door = Door::open(me, Activity::Waiting, Patience::interruptible(deadline));
+        self.release(
+            place,
+            word,
+            Word::inflated(waiting.front().unwrap_or(record.index)).vacated(),
+        );
+
+        let woken = door
+            .wait(|| record.status.activity() == Activity::Notified || record.node.is_signalled());
+        let ending = record.status.stop_waiting();
+        door.begin_reentry();
+        let entrant = Entrant { me, place, door: &door, manners: Manners::Eager };
+        let reentered = match ending {
+            Activity::Requeued => entrant.wait_in_queue(),
+            _ => spin_to_reenter(me, place).map_or_else(|| entrant.queue_up(), Ok),
+        };
+        let mut displaced = reentered.expect("nothing ends a re-entry early");
+        if ending == Activity::Reentering && !record.wait_set.is_marked_removed() {
+            let mut waiting = waiters(displaced);
+            waiting.remove(record.index);
+            displaced = after_removal(waiting.front(), record.index);
+        }
+        me.set_hold(place.key(), Hold { displaced: displaced.to_bits(), ..hold });
+        drop(door);
+
+        match (ending, woken) {
+            (Activity::Reentering, _) => {
+                return Ok(me.check_interrupt().map(|()| Waited::TIMED_OUT)?);
+            }
+            (_, Err(GaveUp::TimedOut)) => Counter::TimeoutRace.bump(),
+            (_, Err(GaveUp::Interrupted)) => Counter::InterruptRace.bump(),
+            (_, Ok(())) => {}
+        }
+        Ok(Waited::IN_TIME)
+    }
+
+    #[inline]
+    pub(super) fn notify(self, place: Place<'_>, audience: Audience) -> Result<(), NotOwner> {
+        let (hold, _) = self.hold(place).ok_or(NotOwner)?;
+        if Word::from_bits(hold.displaced).first_waiter().is_some() {
+            notify_waiters(self.me, place, hold, audience);
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience) {
+    let (owner, key) = (me.record().index, place.key());
+    let mut waiting = waiters(Word::from_bits(hold.displaced));
+    let mut queue = None;
+    while let Some(first) = waiting.front() {
+        let waiter = first.record();
+        let ending = waiter.status.notify();
+        waiting.remove(first);
+        match ending {
+            None => waiter.wait_set.mark_removed(),
+            Some(Activity::Requeued) => {
+                entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
+            }
+            Some(_) => {}
+        }
+        if ending.is_some() && audience == Audience::One {
+            break;
+        }
+    }
+    drop(queue);
+    me.set_hold(key, Hold { displaced: after_removal(waiting.front(), owner).to_bits(), ..hold });
+}
+
+/// A notifier often has more to do with the monitor, and then waits itself. Leaving it alone for a
+/// moment lets both threads work in batches.
+#[inline]
+fn spin_to_reenter(me: Current, place: Place<'_>) -> Option<Word> {
+    const PAUSE: Duration = Duration::from_nanos(200);
+    const POLITE_LOOKS: usize = 8;
+
+    let word = place.load();
+    if word.is_open()
+        && word.is_vacated()
+        && let Some(displaced) = place.claim(word, me.record().index)
+    {
+        return Some(displaced);
+    }
+    for manners in std::iter::repeat_n(Manners::Polite, POLITE_LOOKS).chain([Manners::Eager]) {
+        match compete::look(me, place, manners) {
+            Sighting::Won(displaced) => return Some(displaced),
+            Sighting::Turnover => compete::stand_back(PAUSE),
+            Sighting::Taken => break,
+        }
+    }
+    None
+}

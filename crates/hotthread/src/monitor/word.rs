@@ -1,0 +1,167 @@
+//! The lock word and its states.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::sys::shim::AtomicU32;
+use crate::thread::queue::Key;
+use crate::thread::record::Index;
+
+/// A value of the lock word: 20 bits that name a thread, a streak, and flags.
+///
+/// | state    | the thread is                  | left by                                        |
+/// |----------|--------------------------------|------------------------------------------------|
+/// | free     | the last owner, if any         | anyone's compare-and-swap                      |
+/// | inflated | the first in the wait set      | the same                                       |
+/// | reserved | as in one of those two         | the first in the entry queue                   |
+/// | held     | the owner                      | the owner's plain store                        |
+/// | biased   | the one that may enter freely  | that thread, to held; a revoker, to revoked    |
+/// | revoked  | the one that may still hold it | that thread, to held; anyone, once it has left |
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Word(u32);
+
+const HELD: u32 = 1;
+const BIASED: u32 = 1 << 1;
+const REVOKED: u32 = HELD | BIASED;
+const INFLATED: u32 = 1 << 2;
+const RESERVED: u32 = 1 << 3;
+/// The last owner left in order to wait, so it won't be back soon. Only a hint for spinners.
+const VACATED: u32 = 1 << 4;
+const STREAK_UNIT: u32 = 1 << 8;
+const STREAK: u32 = (Word::STREAK_FOR_BIAS - 1) * STREAK_UNIT;
+const THREAD_SHIFT: u32 = u32::BITS - Index::BITS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// Free or inflated.
+    Open,
+    Reserved,
+    Held(Index),
+    Biased(Index),
+    Revoked(Index),
+}
+
+impl Word {
+    /// The number of samples in a row that must find the same owner.
+    pub(super) const STREAK_FOR_BIAS: u32 = 16;
+
+    #[inline(always)]
+    pub(super) fn free(last_owner: Index) -> Self {
+        Self(last_owner.to_bits() << THREAD_SHIFT)
+    }
+
+    #[inline(always)]
+    pub(super) fn held(owner: Index) -> Self {
+        Self(Self::free(owner).0 | HELD)
+    }
+
+    #[inline(always)]
+    pub(super) fn biased(owner: Index) -> Self {
+        Self(Self::free(owner).0 | BIASED)
+    }
+
+    pub(super) fn revoked(owner: Index) -> Self {
+        Self(Self::free(owner).0 | REVOKED)
+    }
+
+    #[inline]
+    pub(super) fn inflated(first_waiter: Index) -> Self {
+        Self(Self::free(first_waiter).0 | INFLATED)
+    }
+
+    pub(super) fn reserved(self) -> Self {
+        Self(self.0 | RESERVED)
+    }
+
+    #[inline]
+    pub(super) fn vacated(self) -> Self {
+        Self(self.0 | VACATED)
+    }
+
+    #[inline]
+    pub(super) fn state(self) -> State {
+        match (self.0 & REVOKED, self.thread()) {
+            (HELD, Some(owner)) => State::Held(owner),
+            (BIASED, Some(owner)) => State::Biased(owner),
+            (REVOKED, Some(owner)) => State::Revoked(owner),
+            _ if self.0 & RESERVED != 0 => State::Reserved,
+            _ => State::Open,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_open(self) -> bool {
+        self.0 & (REVOKED | RESERVED) == 0
+    }
+
+    #[inline]
+    pub(super) fn is_vacated(self) -> bool {
+        self.0 & VACATED != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn first_waiter(self) -> Option<Index> {
+        if self.0 & INFLATED != 0 { self.thread() } else { None }
+    }
+
+    /// What `owner`, who takes the monitor in this state, will leave behind.
+    #[inline(always)]
+    pub(super) fn displaced_by(self, owner: Index) -> Self {
+        let goes_on = self.0 & INFLATED != 0 || self.0 >> THREAD_SHIFT == owner.to_bits();
+        if goes_on { Self(self.0 & !(REVOKED | RESERVED | VACATED)) } else { Self::free(owner) }
+    }
+
+    /// A free word with its streak one longer, or `None` if that completes it.
+    pub(super) fn with_longer_streak(self) -> Option<Self> {
+        (self.0 & STREAK != STREAK).then_some(Self(self.0 + STREAK_UNIT))
+    }
+
+    #[inline(always)]
+    pub(super) fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
+    #[inline(always)]
+    fn thread(self) -> Option<Index> {
+        Index::from_bits(self.0 >> THREAD_SHIFT)
+    }
+}
+
+/// Where a lock word lives.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a>(pub(super) &'a AtomicU32);
+
+impl Place<'_> {
+    #[inline(always)]
+    pub(super) fn key(self) -> Key {
+        Key::of(self.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn load(self) -> Word {
+        Word(self.0.load(Relaxed))
+    }
+
+    /// For the owner (M2).
+    #[inline(always)]
+    pub(super) fn store(self, word: Word) {
+        // Release: pairs with the next owner's `replace`.
+        self.0.store(word.0, Release);
+    }
+
+    /// Returns whether the word was `old`.
+    #[inline(always)]
+    pub(super) fn replace(self, old: Word, new: Word) -> bool {
+        self.0.compare_exchange(old.0, new.0, Acquire, Relaxed).is_ok()
+    }
+
+    /// Takes the monitor for `me` if the word is still `seen`, and gives the displaced word.
+    #[inline(always)]
+    pub(super) fn claim(self, seen: Word, me: Index) -> Option<Word> {
+        self.replace(seen, Word::held(me)).then(|| seen.displaced_by(me))
+    }
+}

@@ -1,0 +1,203 @@
+//! Process-wide settings, from code and from `HOTTHREAD_OPTIONS`.
+
+mod parse;
+
+use std::error::Error;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use crate::sys::{self, fence};
+
+const VARIABLE: &str = "HOTTHREAD_OPTIONS";
+
+/// Process-wide settings.
+///
+/// Set them in code with [`apply`](Self::apply), or without a rebuild in the environment variable
+/// `HOTTHREAD_OPTIONS`, which has the last word. It holds `name=value` pairs between commas or
+/// spaces, in any letter case, as in `biased_locking=off,yield=sleep,min_sleep=2ms`. A pair that
+/// can't be understood is named on standard error and skipped.
+///
+/// ```
+/// use hotthread::{Options, YieldAction};
+///
+/// let mut options = Options::current();
+/// options.yield_action = YieldAction::Nothing;
+/// options.apply()?;
+/// assert_eq!("yield=nothing".parse(), Ok(options));
+/// # Ok::<(), hotthread::OptionsError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// `biased_locking=on|off`: whether a thread can earn a bias. On by default, and of no effect
+    /// without the heavy fence. Like HotSpot's `UseBiasedLocking`.
+    pub biased_locking: bool,
+    /// `heavy_fence=auto|on|off`. Like HotSpot's `UseSystemMemoryBarrier`.
+    pub heavy_fence: HeavyFence,
+    /// `zero_sleep=yield|sleep`. Like HotSpot's `ConvertSleepToYield`.
+    pub zero_sleep: ZeroSleep,
+    /// `yield=yield|sleep|nothing`. Like HotSpot's `ConvertYieldToSleep` and `DontYieldALot`.
+    pub yield_action: YieldAction,
+    /// `min_sleep=1ms`, in `ns`, `us`, `ms` or `s`: how long the two above sleep. Like HotSpot's
+    /// `MinSleepInterval`.
+    pub min_sleep: Duration,
+}
+
+/// Whether to use the system's process-wide memory barrier, which makes unlocking a plain store
+/// and biased locking possible. Where the system has none, real fences are used.
+///
+/// Linux takes 10 to 20 ms to enable it in a process that already has several threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeavyFence {
+    /// Enable it at first use if that takes no time. Otherwise wait until some thread locks so
+    /// often that the pause will pay for itself.
+    #[default]
+    Auto,
+    /// Enable it at once.
+    On,
+    /// Never even ask the system, as a sandbox may punish that.
+    Off,
+}
+
+/// What [`sleep`](crate::sleep) does when given no time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ZeroSleep {
+    /// Offer the processor to other threads.
+    #[default]
+    Yield,
+    /// Sleep for [`Options::min_sleep`], uninterruptibly.
+    Sleep,
+}
+
+/// What [`yield_now`](crate::yield_now) does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum YieldAction {
+    /// Offer the processor to other threads.
+    #[default]
+    Yield,
+    /// Sleep for [`Options::min_sleep`], uninterruptibly.
+    Sleep,
+    /// Return at once.
+    Nothing,
+}
+
+/// Why options were refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OptionsError {
+    /// No option has this name.
+    UnknownName(String),
+    /// The option doesn't take this value.
+    BadValue {
+        /// The option.
+        name: &'static str,
+        /// What it was given.
+        value: String,
+        /// What it takes.
+        expected: &'static str,
+    },
+    /// The heavy fence can't be switched off, as locks already rely on it.
+    HeavyFenceInUse,
+}
+
+/// Points to a leaked copy, so that readers share no lock. Options change a few times at most.
+static CURRENT: LazyLock<AtomicPtr<Options>> = LazyLock::new(|| {
+    let mut options = Options::default();
+    for error in options.overlay_environment() {
+        sys::warn(format_args!("{VARIABLE}: {error}"));
+    }
+    options.heavy_fence.apply().expect("no fence is used before the options are read");
+    AtomicPtr::new(Box::leak(Box::new(options)))
+});
+
+impl Options {
+    /// The options in force.
+    #[must_use]
+    pub fn current() -> Self {
+        // SAFETY: each value is a leaked box, which is never written after its release.
+        unsafe { *CURRENT.load(Acquire) }
+    }
+
+    /// Puts these options in force, apart from those that `HOTTHREAD_OPTIONS` sets.
+    ///
+    /// # Errors
+    /// [`OptionsError::HeavyFenceInUse`], and then nothing changes. To be sure of switching the
+    /// fence off, do it before any other call to this library.
+    pub fn apply(mut self) -> Result<(), OptionsError> {
+        let before = Self::current();
+        // Mistakes in the variable were reported when it was first read.
+        self.overlay_environment();
+        self.heavy_fence.apply()?;
+        if self != before {
+            CURRENT.store(Box::leak(Box::new(self)), Release);
+        }
+        Ok(())
+    }
+
+    fn overlay_environment(&mut self) -> Vec<OptionsError> {
+        static TEXT: LazyLock<String> = LazyLock::new(|| {
+            std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned()
+        });
+        parse::overlay(self, &TEXT)
+    }
+}
+
+impl HeavyFence {
+    fn apply(self) -> Result<(), OptionsError> {
+        if self == Self::Off {
+            return fence::forbid().map_err(|fence::InUse| OptionsError::HeavyFenceInUse);
+        }
+        fence::allow();
+        if self == Self::On {
+            fence::enable();
+        }
+        Ok(())
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            biased_locking: true,
+            heavy_fence: HeavyFence::default(),
+            zero_sleep: ZeroSleep::default(),
+            yield_action: YieldAction::default(),
+            min_sleep: Duration::from_millis(1),
+        }
+    }
+}
+
+/// Reads the format of `HOTTHREAD_OPTIONS`, over the defaults.
+impl FromStr for Options {
+    type Err = OptionsError;
+
+    fn from_str(text: &str) -> Result<Self, OptionsError> {
+        let mut options = Self::default();
+        parse::overlay(&mut options, text).into_iter().next().map_or(Ok(options), Err)
+    }
+}
+
+impl fmt::Display for OptionsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownName(name) => {
+                write!(f, "unknown option {name:?}; the options are {}", parse::names().join(", "))
+            }
+            Self::BadValue { name, value, expected } => {
+                write!(f, "option {name} takes {expected}, not {value:?}")
+            }
+            Self::HeavyFenceInUse => f.write_str(
+                "the heavy fence is already in use; switch it off before any other call",
+            ),
+        }
+    }
+}
+
+impl Error for OptionsError {}

@@ -1,0 +1,71 @@
+//! Calls from the C library: at the very end of a thread, and around a fork.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::io;
+use std::ptr;
+use std::sync::LazyLock;
+
+use crate::sys::die;
+
+/// The C library runs key destructors in rounds, after Rust's thread-local destructors or together
+/// with them in the first round. Waiting for the second puts us behind all of those.
+#[derive(Clone, Copy)]
+enum Exit {
+    Unarmed,
+    NextRound(fn()),
+    ThisRound(fn()),
+    Done,
+}
+
+thread_local!(static EXIT: Cell<Exit> = const { Cell::new(Exit::Unarmed) });
+
+/// Runs `hook` on the calling thread as it ends, after its thread-local destructors. It doesn't
+/// run when the whole process exits.
+pub(crate) fn at_thread_exit(hook: fn()) {
+    EXIT.set(match EXIT.get() {
+        // Only a late destructor asks again, and there may be no round to spare.
+        Exit::Done => Exit::ThisRound(hook),
+        _ => Exit::NextRound(hook),
+    });
+    arm();
+}
+
+fn arm() {
+    static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the destructor ignores its argument.
+        insist(unsafe { libc::pthread_key_create(&mut key, Some(on_round)) }, "pthread_key_create");
+        key
+    });
+    // SAFETY: the key is never deleted, and its value is only tested for null.
+    insist(unsafe { libc::pthread_setspecific(*KEY, ptr::dangling()) }, "pthread_setspecific");
+}
+
+extern "C" fn on_round(_: *mut c_void) {
+    match EXIT.replace(Exit::Done) {
+        Exit::NextRound(hook) => {
+            EXIT.set(Exit::ThisRound(hook));
+            arm();
+        }
+        Exit::ThisRound(hook) => hook(),
+        Exit::Unarmed | Exit::Done => {}
+    }
+}
+
+/// Has the forking thread call `before`, and then `in_parent` or `in_child`.
+pub(crate) fn at_fork(
+    before: extern "C" fn(),
+    in_parent: extern "C" fn(),
+    in_child: unsafe extern "C" fn(),
+) {
+    // SAFETY: the handlers are functions, which last for ever, and each runs where its name says.
+    let code = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    insist(code, "pthread_atfork");
+}
+
+fn insist(code: libc::c_int, call: &str) {
+    if code != 0 {
+        die(format_args!("{call} failed: {}", io::Error::from_raw_os_error(code)));
+    }
+}

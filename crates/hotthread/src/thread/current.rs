@@ -1,0 +1,117 @@
+//! The calling thread: its record, its handle, and what only it needs to know.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::mem::ManuallyDrop;
+use std::time::Duration;
+
+use super::spin::SpinHistory;
+use super::{Record, Thread, life};
+use crate::sys::Moment;
+use crate::sys::shim::per_thread;
+
+/// Returns the calling thread.
+///
+/// A thread that this library didn't start is adopted on first use, into the group `main`. It
+/// keeps the name that it has from std, if any.
+#[must_use]
+pub fn current() -> Thread {
+    Current::get().thread().clone()
+}
+
+/// What a thread keeps for itself.
+pub(crate) struct Local {
+    record: Cell<Option<&'static Record>>,
+    thread: RefCell<Option<ManuallyDrop<Thread>>>,
+    pub(super) adoption: Cell<life::Adoption>,
+    /// How many calls of `uninterruptibly` it is in.
+    pub(super) shields: Cell<usize>,
+    /// How often it has cleared its interrupt flag.
+    pub(super) interrupts_taken: Cell<u64>,
+    pub(super) spins: SpinHistory,
+    pub(crate) locking: LockingHistory,
+}
+
+/// What the monitors have learnt about a thread.
+pub(crate) struct LockingHistory {
+    /// Its unbiased entries so far, modulo 2³².
+    pub(crate) entries: Cell<u32>,
+    /// The value of `entries` at which it next tries for a bias.
+    pub(crate) next_sample: Cell<u32>,
+    /// Raised by each revocation.
+    pub(crate) bias_price: Cell<u32>,
+    /// When it last met contention, and `entries` at that time.
+    pub(crate) last_collision: Cell<(Moment, u32)>,
+    /// How long it spins on a monitor that stays held.
+    pub(crate) spin_time: Cell<Duration>,
+    /// When it began to count its exits with a real fence, and their number.
+    pub(crate) fenced_exits: Cell<(Moment, u32)>,
+}
+
+per_thread! {
+    fn local() -> &'static Local = Local {
+        record: Cell::new(None),
+        thread: RefCell::new(None),
+        adoption: Cell::new(life::Adoption::Possible),
+        shields: Cell::new(0),
+        interrupts_taken: Cell::new(0),
+        spins: SpinHistory::new(),
+        locking: LockingHistory {
+            entries: Cell::new(0),
+            next_sample: Cell::new(1),
+            bias_price: Cell::new(0),
+            last_collision: Cell::new((Moment::PAST, 0)),
+            spin_time: Cell::new(Duration::ZERO),
+            fenced_exits: Cell::new((Moment::PAST, 0)),
+        },
+    };
+}
+
+/// The calling thread. It can't be sent to another.
+#[derive(Clone, Copy)]
+pub(crate) struct Current {
+    local: &'static Local,
+    record: &'static Record,
+}
+
+impl Current {
+    #[inline(always)]
+    pub(crate) fn get() -> Self {
+        let local = local();
+        Self { local, record: local.record.get().unwrap_or_else(|| life::adopt(local)) }
+    }
+
+    /// The calling thread, if it has a record already.
+    #[inline(always)]
+    pub(crate) fn existing() -> Option<Self> {
+        let local = local();
+        Some(Self { local, record: local.record.get()? })
+    }
+
+    pub(super) fn install(thread: Thread, record: &'static Record) {
+        let local = local();
+        local.thread.replace(Some(ManuallyDrop::new(thread)));
+        local.record.set(Some(record));
+    }
+
+    pub(super) fn uninstall(self) -> Option<Thread> {
+        self.local.record.set(None);
+        self.local.thread.take().map(ManuallyDrop::into_inner)
+    }
+
+    #[inline(always)]
+    pub(crate) fn record(self) -> &'static Record {
+        self.record
+    }
+
+    #[inline(always)]
+    pub(crate) fn local(self) -> &'static Local {
+        self.local
+    }
+
+    #[inline]
+    pub(crate) fn thread(self) -> Ref<'static, Thread> {
+        Ref::map(self.local.thread.borrow(), |thread| {
+            thread.as_deref().expect("a thread with a record has a handle")
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! The one door through which every blocking call goes.
+//!
+//! It publishes why the thread is blocked, spins or sleeps, and notices deadlines and interrupts.
+//! It doesn't clear the interrupt flag, as the caller may yet find that it got what it waited for.
+
+use std::time::Duration;
+
+use super::status::Activity;
+use super::{Current, Interrupted, Record};
+use crate::sys::{Moment, Precision};
+
+/// How a timed wait ended, if no interrupt ended it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Waited {
+    timed_out: bool,
+}
+
+impl Waited {
+    pub(crate) const IN_TIME: Self = Self { timed_out: false };
+    pub(crate) const TIMED_OUT: Self = Self { timed_out: true };
+
+    /// Whether the time ran out before what was waited for happened.
+    #[must_use]
+    pub fn timed_out(self) -> bool {
+        self.timed_out
+    }
+}
+
+/// Why a wait ended without what it waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GaveUp {
+    TimedOut,
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interrupts {
+    Answer,
+    Ignore,
+}
+
+/// What may end a wait early.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Patience {
+    pub(crate) deadline: Moment,
+    pub(crate) interrupts: Interrupts,
+}
+
+impl Patience {
+    pub(crate) const ENDLESS: Self = Self::uninterruptible(Moment::NEVER);
+
+    pub(crate) const fn interruptible(deadline: Moment) -> Self {
+        Self { deadline, interrupts: Interrupts::Answer }
+    }
+
+    pub(crate) const fn uninterruptible(deadline: Moment) -> Self {
+        Self { deadline, interrupts: Interrupts::Ignore }
+    }
+}
+
+/// One blocking call. The thread is shown as blocked until this is dropped.
+pub(crate) struct Door {
+    me: Current,
+    activity: Activity,
+    patience: Patience,
+}
+
+impl Door {
+    #[inline]
+    pub(crate) fn open(me: Current, activity: Activity, patience: Patience) -> Self {
+        me.record().status.publish(activity, patience.deadline);
+        Self { me, activity, patience }
+    }
+
+    /// Goes on from a monitor's wait set to its entry, which nothing ends early.
+    #[inline]
+    pub(crate) fn begin_reentry(&mut self) {
+        self.activity = Activity::Reentering;
+        self.patience = Patience::ENDLESS;
+    }
+
+    pub(crate) fn record(&self) -> &'static Record {
+        self.me.record()
+    }
+
+    /// Blocks until `is_ready`. Whoever makes that true then wakes this thread's status.
+    #[inline]
+    pub(crate) fn wait(&self, is_ready: impl Fn() -> bool) -> Result<(), GaveUp> {
+        let is_over = || is_ready() || self.is_interrupted();
+        if !is_over()
+            && self.patience.deadline != Moment::PAST
+            && !self.me.local().spins.spin(self.activity, is_over)
+        {
+            self.wait_long(&is_over);
+        }
+        if is_ready() { Ok(()) } else { Err(self.excuse()) }
+    }
+
+    /// Sleeps for about `time`, with nobody to wake the thread but an interrupter.
+    pub(crate) fn nap(&self, time: Duration) -> Result<(), GaveUp> {
+        let until = Moment::after(time).min(self.patience.deadline);
+        self.record().status.sleep(until, Precision::Loose, || self.is_interrupted());
+        self.check()
+    }
+
+    /// Fails if the wait should end now.
+    pub(crate) fn check(&self) -> Result<(), GaveUp> {
+        let is_over = self.is_interrupted() || self.patience.deadline.has_passed();
+        if is_over { Err(self.excuse()) } else { Ok(()) }
+    }
+
+    fn wait_long(&self, is_over: &dyn Fn() -> bool) {
+        let (spins, deadline) = (&self.me.local().spins, self.patience.deadline);
+        let start = Moment::now();
+        if start >= deadline {
+            return;
+        }
+        if !spins.yield_from(self.activity, start, deadline, is_over) {
+            while !is_over() {
+                if deadline.has_passed() {
+                    return spins.learn(self.activity, Duration::MAX);
+                }
+                self.record().status.sleep(deadline, Precision::Exact, is_over);
+            }
+        }
+        spins.learn(self.activity, Moment::now().since(start));
+    }
+
+    #[inline]
+    fn is_interrupted(&self) -> bool {
+        self.patience.interrupts == Interrupts::Answer && self.me.must_answer_interrupt()
+    }
+
+    fn excuse(&self) -> GaveUp {
+        if self.is_interrupted() { GaveUp::Interrupted } else { GaveUp::TimedOut }
+    }
+}
+
+impl Drop for Door {
+    #[inline]
+    fn drop(&mut self) {
+        self.record().status.publish(Activity::Running, Moment::NEVER);
+    }
+}
+
+impl Current {
+    /// Turns the end of a wait into what users are told. Telling of an interrupt clears the flag.
+    #[inline]
+    pub(crate) fn report(self, outcome: Result<(), GaveUp>) -> Result<Waited, Interrupted> {
+        match outcome {
+            Ok(()) => Ok(Waited::IN_TIME),
+            Err(GaveUp::TimedOut) => Ok(Waited::TIMED_OUT),
+            Err(GaveUp::Interrupted) => self.check_interrupt().and(Err(Interrupted)),
+        }
+    }
+}

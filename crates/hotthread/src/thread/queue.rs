@@ -1,0 +1,209 @@
+//! The table of wait queues: a first-in-first-out queue of threads for any address.
+//!
+//! A queue exists only while it has threads, and is made of their records. So what they wait for
+//! needs no room for it and no destructor, and nothing is allocated.
+//!
+//! Each bucket chains the first threads of its queues. All of a [`Node`] is written under the lock
+//! of its bucket, or by its own thread while it is in no queue.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::door::{Door, GaveUp};
+use super::list::{Link, Links, List};
+use super::record::{Index, Record};
+use crate::sys::Moment;
+use crate::sys::shim::{AtomicU32, AtomicU64, AtomicUsize, Lock, LockGuard, global};
+
+/// Names a queue: the address of what its threads wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Key(usize);
+
+impl Key {
+    #[inline]
+    pub(crate) fn of<T>(object: *const T) -> Self {
+        Self(object.addr())
+    }
+
+    #[inline]
+    pub(crate) fn to_bits(self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: usize) -> Self {
+        Self(bits)
+    }
+
+    /// Spreads keys over `1 << bits` places, by Fibonacci hashing.
+    #[inline(always)]
+    pub(crate) fn hash(self, bits: u32) -> usize {
+        ((self.0 as u32 >> 2).wrapping_mul(0x9e37_79b9) >> (u32::BITS - bits)) as usize
+    }
+}
+
+/// A thread's place in the table.
+pub(crate) struct Node {
+    key: AtomicUsize,
+    links: Links,
+    /// For the first of a queue, the first of the bucket's next queue.
+    next_queue: Link,
+    signalled: AtomicU32,
+    /// For the first of an entry queue, the owner whose exit will signal it.
+    pub(crate) watching: Link,
+    /// For the first of an entry queue, when its turn comes.
+    due: AtomicU64,
+}
+
+impl Node {
+    pub(super) fn new() -> Self {
+        Self {
+            key: AtomicUsize::new(0),
+            links: Links::new(),
+            next_queue: Link::new(),
+            signalled: AtomicU32::new(0),
+            watching: Link::new(),
+            due: AtomicU64::new(0),
+        }
+    }
+
+    /// Tells the thread to go on. The caller wakes it, best after unlocking the queue.
+    #[inline]
+    pub(crate) fn signal(&self) {
+        // Release: pairs with `is_signalled`, and hands the node back to its thread.
+        self.signalled.store(1, Release);
+    }
+
+    #[inline]
+    pub(crate) fn clear_signal(&self) {
+        self.signalled.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_signalled(&self) -> bool {
+        self.signalled.load(Acquire) != 0
+    }
+
+    pub(crate) fn due(&self) -> Moment {
+        Moment::from_bits(self.due.load(Relaxed))
+    }
+
+    pub(crate) fn set_due(&self, due: Moment) {
+        self.due.store(due.to_bits(), Relaxed);
+    }
+}
+
+const BUCKET_BITS: u32 = 10;
+
+#[repr(align(64))]
+struct Bucket(Lock<Option<Index>>);
+
+global! {
+    static BUCKETS: [Bucket; 1 << BUCKET_BITS] = [const { Bucket(Lock::new(None)) }; _];
+}
+
+/// One queue, locked.
+pub(crate) struct Queue {
+    key: Key,
+    chain: LockGuard<'static, Option<Index>>,
+    /// The first thread of the queue that is chained before this one.
+    before: Option<&'static Record>,
+    front: Option<&'static Record>,
+}
+
+impl Queue {
+    pub(crate) fn lock(key: Key) -> Self {
+        let chain = BUCKETS[key.hash(BUCKET_BITS)].0.lock();
+        let (mut before, mut front) = (None, chain.map(Index::record));
+        while let Some(other) = front.filter(|front| front.node.key.load(Relaxed) != key.0) {
+            (before, front) = (front, other.node.next_queue.get().map(Index::record));
+        }
+        Self { key, chain, before, front }
+    }
+
+    pub(crate) fn front(&self) -> Option<&'static Record> {
+        self.front
+    }
+
+    /// Adds a thread that is in no queue, with its signal cleared.
+    pub(crate) fn push_back(&mut self, thread: &'static Record) {
+        thread.node.key.store(self.key.0, Relaxed);
+        thread.node.clear_signal();
+        self.edit(|list| list.push_back(thread.index));
+    }
+
+    /// Takes out a thread that is in this queue.
+    pub(crate) fn remove(&mut self, thread: &'static Record) {
+        self.edit(|list| list.remove(thread.index));
+    }
+
+    pub(crate) fn pop_front(&mut self) -> Option<&'static Record> {
+        self.front.inspect(|front| self.remove(front))
+    }
+
+    /// Changes the list, and chains its new first thread in place of the old.
+    fn edit(&mut self, change: impl FnOnce(&mut List<fn(&Record) -> &Links>)) {
+        let old_front = self.front.map(|front| front.index);
+        let mut list: List<fn(&Record) -> &Links> = List::new(old_front, |r| &r.node.links);
+        change(&mut list);
+        if list.front() == old_front {
+            return;
+        }
+        let next_queue = self.front.and_then(|front| front.node.next_queue.get());
+        self.front = list.front().map(Index::record);
+        if let Some(front) = self.front {
+            front.node.next_queue.set(next_queue);
+        }
+        let successor = list.front().or(next_queue);
+        match self.before {
+            Some(before) => before.node.next_queue.set(successor),
+            None => *self.chain = successor,
+        }
+        if self.front.is_none() && next_queue.is_some() {
+            // A queue that is filled again goes to the end of the chain.
+            let chain = std::iter::successors(next_queue, |at| at.record().node.next_queue.get());
+            self.before = chain.last().map(Index::record);
+        }
+    }
+}
+
+/// Blocks until `is_done`. Whoever makes that true then calls [`wake_all`] with the same key.
+pub(crate) fn wait_until(door: &Door, key: Key, is_done: impl Fn() -> bool) -> Result<(), GaveUp> {
+    let me = door.record();
+    loop {
+        let mut queue = Queue::lock(key);
+        if is_done() {
+            return Ok(());
+        }
+        queue.push_back(me);
+        drop(queue);
+        let outcome = door.wait(|| me.node.is_signalled());
+        if outcome.is_err() {
+            let mut queue = Queue::lock(key);
+            if !me.node.is_signalled() {
+                queue.remove(me);
+            }
+        }
+        if is_done() {
+            return Ok(());
+        }
+        outcome?;
+    }
+}
+
+/// Empties a queue, and wakes its threads.
+pub(crate) fn wake_all(key: Key) {
+    let mut queue = Queue::lock(key);
+    let threads: Vec<_> =
+        std::iter::from_fn(|| queue.pop_front()).inspect(|thread| thread.node.signal()).collect();
+    drop(queue);
+    threads.into_iter().for_each(|thread| thread.status.wake());
+}
+
+/// Empties every queue.
+///
+/// # Safety
+/// The caller is the only thread of the process, and has no queue locked.
+pub(super) unsafe fn forget_all() {
+    // SAFETY: by the caller's promise.
+    BUCKETS.iter().for_each(|bucket| unsafe { bucket.0.reset(None) });
+}

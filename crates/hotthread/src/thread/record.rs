@@ -1,0 +1,124 @@
+//! The part of a running thread that other threads reach by number, and the pool of them.
+
+use std::num::NonZeroU32;
+
+use super::Thread;
+use super::held::Held;
+use super::list::Links;
+use super::queue::Node;
+use super::registry::{Guarded, Registry};
+use super::status::Status;
+use crate::sys::shim::{AtomicU32, OnceLock, global};
+
+/// Numbers a [`Record`], in few enough bits for a lock word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Index(NonZeroU32);
+
+impl Index {
+    pub(crate) const BITS: u32 = 20;
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u32) -> Option<Self> {
+        NonZeroU32::new(bits).map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn to_bits(self) -> u32 {
+        self.0.get()
+    }
+
+    #[inline]
+    pub(crate) fn record(self) -> &'static Record {
+        let (chunk, place) = self.position();
+        // An index that was read without ordering may outrun its record for an instant.
+        CHUNKS[chunk].wait()[place].wait()
+    }
+
+    fn position(self) -> (usize, usize) {
+        let number = self.to_bits() as usize;
+        (number / CHUNK % CHUNK, number % CHUNK)
+    }
+}
+
+/// What others see of a running thread. The first cache line has all that a waker touches.
+#[repr(C, align(64))]
+pub(crate) struct Record {
+    pub(crate) status: Status,
+    /// Its place in a monitor's wait set, which that monitor protects.
+    pub(crate) wait_set: Links,
+    /// Its place in the queue table.
+    pub(crate) node: Node,
+    /// How many of its biases others have revoked since it last looked.
+    pub(crate) revocations: AtomicU32,
+    pub(crate) held: Held,
+    pub(crate) index: Index,
+    /// Who uses it, or who ended while holding a lock.
+    pub(super) user: Guarded<Option<Thread>>,
+}
+
+const CHUNK: usize = 1 << (Index::BITS / 2);
+type Chunk = Box<[OnceLock<&'static Record>; CHUNK]>;
+
+global! {
+    static CHUNKS: [OnceLock<Chunk>; CHUNK] = [const { OnceLock::new() }; CHUNK];
+}
+global! {
+    static POOL: Guarded<Pool> = Guarded::new(Pool { created: 0, idle: Vec::new() });
+}
+
+struct Pool {
+    created: u32,
+    idle: Vec<&'static Record>,
+}
+
+/// Every record is in use, or stands for a thread that ended while holding a lock.
+#[derive(Debug)]
+pub(super) struct OutOfRecords;
+
+impl std::fmt::Display for OutOfRecords {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let limit = (1 << Index::BITS) - 1;
+        write!(f, "{limit} threads are alive or have ended while holding a lock")
+    }
+}
+
+impl std::error::Error for OutOfRecords {}
+
+impl Record {
+    pub(super) fn take(registry: &mut Registry) -> Result<&'static Self, OutOfRecords> {
+        let pool = POOL.get_mut(registry);
+        if let Some(record) = pool.idle.pop() {
+            return Ok(record);
+        }
+        let index =
+            Index::from_bits((pool.created + 1) % (1 << Index::BITS)).ok_or(OutOfRecords)?;
+        pool.created += 1;
+        let (chunk, place) = index.position();
+        let chunk = CHUNKS[chunk].get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
+        Ok(chunk[place].get_or_init(|| Box::leak(Box::new(Self::new(index)))))
+    }
+
+    /// Returns a record that holds no lock to the pool.
+    pub(super) fn give_back(&'static self, registry: &mut Registry) {
+        // The caller has a handle of its own, so this isn't the last.
+        *self.user.get_mut(registry) = None;
+        POOL.get_mut(registry).idle.push(self);
+    }
+
+    /// Every record that was ever made.
+    pub(crate) fn all(registry: &Registry) -> impl Iterator<Item = &'static Self> + use<> {
+        (1..=POOL.get(registry).created).filter_map(Index::from_bits).map(Index::record)
+    }
+
+    fn new(index: Index) -> Self {
+        Self {
+            status: Status::new(),
+            wait_set: Links::new(),
+            node: Node::new(),
+            revocations: AtomicU32::new(0),
+            held: Held::new(),
+            index,
+            user: Guarded::new(None),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Decides whether a thread stays awake at the start of a wait, from how its last waits went.
+//!
+//! Staying awake has two stages: a short spin, which suits a waker on another core, and then
+//! yields, which also suit a waker that needs this core. A stage that fails is skipped for twice
+//! as many waits as the last time, and waits that were far too long for it don't count toward its
+//! next try. So a thread that is woken rarely never spins at all.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::status::Activity;
+use crate::sys::shim::spin_loop;
+use crate::sys::{self, Moment};
+
+/// About 2 µs. Raised by the wait/notify round trip, capped by the 32-thread barrier.
+const SPINS: u32 = 100;
+/// About 50 µs of processor time, which outlasts the wake-up of a partner that fell asleep.
+const YIELDS: u32 = 100;
+/// After a longer wait, staying awake isn't worth trying.
+const HOPELESS: Duration = Duration::from_micros(700);
+/// A yield this long gave a whole time slice to a busy thread, where a sleeper would have been
+/// woken on time.
+const SLOW_YIELD: Duration = Duration::from_micros(700);
+
+pub(super) struct SpinHistory {
+    habits: [Habit; 5],
+    /// No yields until then.
+    yields_resume: Cell<Moment>,
+    /// How many times the length of a slow yield they are next suspended for.
+    slow_yield_penalty: Cell<u32>,
+}
+
+/// The record of one kind of wait.
+struct Habit {
+    spinning: Stage,
+    yielding: Stage,
+}
+
+struct Stage {
+    skips_left: Cell<u8>,
+    last_skips: Cell<u8>,
+}
+
+impl Stage {
+    const fn new() -> Self {
+        Self { skips_left: Cell::new(1), last_skips: Cell::new(0) }
+    }
+
+    /// Tries the stage if it is due, and learns from the result.
+    #[inline]
+    fn attempt(&self, stage: impl FnOnce() -> bool) -> bool {
+        if self.skips_left.get() > 0 {
+            return false;
+        }
+        let paid = stage();
+        if paid {
+            self.last_skips.set(self.last_skips.get() / 2);
+        } else {
+            self.skips_left.set(self.last_skips.get());
+            self.last_skips.set(self.last_skips.get().saturating_mul(2) | 1);
+        }
+        paid
+    }
+
+    fn count_skip(&self) {
+        self.skips_left.set(self.skips_left.get().saturating_sub(1));
+    }
+}
+
+impl SpinHistory {
+    pub(super) const fn new() -> Self {
+        Self {
+            habits: [const { Habit { spinning: Stage::new(), yielding: Stage::new() } }; _],
+            yields_resume: Cell::new(Moment::PAST),
+            slow_yield_penalty: Cell::new(1),
+        }
+    }
+
+    /// Spins for a moment, if that has lately paid. Returns whether `is_over` came true.
+    #[inline]
+    pub(super) fn spin(&self, activity: Activity, is_over: impl Fn() -> bool) -> bool {
+        let spin = || {
+            (0..SPINS).any(|_| {
+                spin_loop();
+                is_over()
+            })
+        };
+        sys::is_multiprocessor() && self.habit(activity).spinning.attempt(spin)
+    }
+
+    /// Yields for a while, if that has lately paid. Returns whether `is_over` came true.
+    pub(super) fn yield_from(
+        &self,
+        activity: Activity,
+        start: Moment,
+        deadline: Moment,
+        is_over: impl Fn() -> bool,
+    ) -> bool {
+        let mut before = start;
+        let yields = || {
+            for _ in 0..YIELDS {
+                sys::yield_now();
+                let now = Moment::now();
+                if now.since(before) > SLOW_YIELD {
+                    self.suspend_yields(now, now.since(before));
+                    return false;
+                }
+                if is_over() {
+                    return true;
+                }
+                // A timeout is left to the timer.
+                if now + HOPELESS > deadline {
+                    return false;
+                }
+                before = now;
+            }
+            false
+        };
+        start >= self.yields_resume.get() && self.habit(activity).yielding.attempt(yields)
+    }
+
+    /// Notes that a wait outlasted the spin, and then ended with a wake-up after `length`.
+    pub(super) fn learn(&self, activity: Activity, length: Duration) {
+        if length < HOPELESS {
+            let habit = self.habit(activity);
+            habit.spinning.count_skip();
+            habit.yielding.count_skip();
+        } else {
+            let yielding = &self.habit(activity).yielding;
+            yielding.skips_left.set(yielding.skips_left.get().max(1));
+        }
+    }
+
+    /// One slow yield may be chance. If they keep coming, they soon cost a small share of the time.
+    fn suspend_yields(&self, now: Moment, lost: Duration) {
+        let is_repeat = now.since(self.yields_resume.get()) < lost * 4;
+        let penalty = if is_repeat { (self.slow_yield_penalty.get() * 4).min(256) } else { 1 };
+        self.slow_yield_penalty.set(penalty);
+        self.yields_resume.set(now + (lost * penalty).min(Duration::from_secs(1)));
+    }
+
+    #[inline]
+    fn habit(&self, activity: Activity) -> &Habit {
+        &self.habits[match activity {
+            Activity::Sleeping => 0,
+            Activity::Parked => 1,
+            Activity::Joining => 2,
+            Activity::Waiting => 3,
+            _ => 4,
+        }]
+    }
+}
