@@ -26,6 +26,7 @@ use crate::sys::{Moment, fence};
 use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::held::Slot;
 use crate::thread::queue::{Key, Queue};
+use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record};
@@ -40,7 +41,12 @@ const NAP: Duration = Duration::from_micros(50);
 
 /// Takes a monitor that the caller doesn't hold, and gives the displaced word.
 #[inline]
-pub(super) fn acquire(me: Current, place: Place<'_>, patience: Patience) -> Result<Word, GaveUp> {
+pub(super) fn acquire(
+    me: Current,
+    place: Place<'_>,
+    label: Label,
+    patience: Patience,
+) -> Result<Word, GaveUp> {
     if patience.deadline == Moment::PAST {
         return compete::try_take(me, place).ok_or(GaveUp::TimedOut);
     }
@@ -54,7 +60,7 @@ pub(super) fn acquire(me: Current, place: Place<'_>, patience: Patience) -> Resu
     if let Sighting::Won(displaced) = compete::look(me, place, manners) {
         return Ok(displaced);
     }
-    let door = Door::open(me, Activity::Entering, patience);
+    let door = Door::open(me, Reason::on(Activity::Entering, place.key(), label), patience);
     Entrant { me, place, door: &door, manners }.queue_up()
 }
 

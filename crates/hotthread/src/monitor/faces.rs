@@ -18,32 +18,34 @@ macro_rules! monitor_face {
         }
 
         impl<T: ?Sized> $monitor<T> {
+            const FACE: Face = Face::of::<Self>($nesting);
+
             /// Enters the monitor, blocking for as long as another thread holds it. An interrupt
             /// stays pending.
             #[inline(always)]
             #[track_caller]
             pub fn lock(&self) -> $guard<'_, T> {
-                self.guard(self.raw.lock($nesting))
+                self.guard(self.raw.lock(Self::FACE))
             }
 
             /// Enters the monitor if that needs no waiting.
             #[inline]
             pub fn try_lock(&self) -> Option<$guard<'_, T>> {
-                Some(self.guard(self.raw.try_lock($nesting)?))
+                Some(self.guard(self.raw.try_lock(Self::FACE)?))
             }
 
             /// [`lock`](Self::lock) for at most `timeout`.
             #[inline]
             #[track_caller]
             pub fn lock_timeout(&self, timeout: Duration) -> Option<$guard<'_, T>> {
-                Some(self.guard(self.raw.lock_by($nesting, || Moment::after(timeout))?))
+                Some(self.guard(self.raw.lock_by(Self::FACE, || Moment::after(timeout))?))
             }
 
             /// [`lock`](Self::lock) until `deadline` at the latest.
             #[inline]
             #[track_caller]
             pub fn lock_until(&self, deadline: Instant) -> Option<$guard<'_, T>> {
-                Some(self.guard(self.raw.lock_by($nesting, || Moment::at(deadline))?))
+                Some(self.guard(self.raw.lock_by(Self::FACE, || Moment::at(deadline))?))
             }
 
             /// [`lock`](Self::lock), unless the caller is interrupted.
@@ -53,7 +55,7 @@ macro_rules! monitor_face {
             #[inline]
             #[track_caller]
             pub fn lock_interruptibly(&self) -> Result<$guard<'_, T>, Interrupted> {
-                let entered = self.raw.lock_interruptibly_by($nesting, || Moment::NEVER)?;
+                let entered = self.raw.lock_interruptibly_by(Self::FACE, || Moment::NEVER)?;
                 Ok(self.guard(entered.expect("there is no deadline")))
             }
 
@@ -68,7 +70,7 @@ macro_rules! monitor_face {
                 timeout: Duration,
             ) -> Result<Option<$guard<'_, T>>, Interrupted> {
                 let entered =
-                    self.raw.lock_interruptibly_by($nesting, || Moment::after(timeout))?;
+                    self.raw.lock_interruptibly_by(Self::FACE, || Moment::after(timeout))?;
                 Ok(entered.map(|ownership| self.guard(ownership)))
             }
 
@@ -133,7 +135,7 @@ macro_rules! monitor_face {
             #[track_caller]
             pub fn wait(&mut self) -> Result<(), Interrupted> {
                 self.before_wait();
-                self.ownership.wait(Moment::NEVER).map(drop)
+                self.ownership.wait($monitor::<T>::FACE, Moment::NEVER).map(drop)
             }
 
             /// [`wait`](Self::wait) for at most `timeout`, plus the time to get the monitor back.
@@ -144,7 +146,7 @@ macro_rules! monitor_face {
             #[track_caller]
             pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Waited, Interrupted> {
                 self.before_wait();
-                self.ownership.wait(Moment::after(timeout))
+                self.ownership.wait($monitor::<T>::FACE, Moment::after(timeout))
             }
 
             /// [`wait_timeout`](Self::wait_timeout) with a deadline.
@@ -154,7 +156,7 @@ macro_rules! monitor_face {
             #[track_caller]
             pub fn wait_until(&mut self, deadline: Instant) -> Result<Waited, Interrupted> {
                 self.before_wait();
-                self.ownership.wait(Moment::at(deadline))
+                self.ownership.wait($monitor::<T>::FACE, Moment::at(deadline))
             }
 
             /// [`wait`](Self::wait)s for as long as `condition` holds.
@@ -221,7 +223,7 @@ macro_rules! monitor_face {
                     self.before_wait();
                     // A stream of notifies must not outlast the deadline.
                     let deadline = if deadline.has_passed() { Moment::PAST } else { deadline };
-                    waited = self.ownership.wait(deadline)?;
+                    waited = self.ownership.wait($monitor::<T>::FACE, deadline)?;
                 }
                 Ok(Waited::IN_TIME)
             }
@@ -230,7 +232,7 @@ macro_rules! monitor_face {
         impl<T: ?Sized> Drop for $guard<'_, T> {
             #[inline(always)]
             fn drop(&mut self) {
-                self.ownership.exit($nesting);
+                self.ownership.exit($monitor::<T>::FACE);
             }
         }
     };

@@ -8,12 +8,27 @@ use crate::sys::fence;
 use crate::thread::Current;
 use crate::thread::door::{GaveUp, Patience};
 use crate::thread::held::{Hold, Slot};
+use crate::thread::reason::Label;
 
 /// Whether the owner may enter again.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Nesting {
+pub(crate) enum Nesting {
     Allowed,
     Refused,
+}
+
+/// The type through which a monitor is used.
+#[derive(Clone, Copy)]
+pub(crate) struct Face {
+    pub(super) nesting: Nesting,
+    pub(super) label: Label,
+}
+
+impl Face {
+    #[inline(always)]
+    pub(crate) const fn of<T: ?Sized>(nesting: Nesting) -> Self {
+        Self { nesting, label: std::any::type_name::<T> }
+    }
 }
 
 /// Why an entry failed.
@@ -41,13 +56,13 @@ impl Locker {
     pub(super) fn enter(
         self,
         place: Place<'_>,
-        nesting: Nesting,
+        face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<(), Refusal> {
-        if self.enter_fast(place, nesting) {
+        if self.enter_fast(place, face.nesting) {
             return Ok(());
         }
-        enter_slow(place, nesting, patience())
+        enter_slow(place, face, patience())
     }
 
     #[inline(always)]
@@ -153,16 +168,17 @@ fn back_out(place: Place<'_>) {
 
 #[cold]
 #[inline(never)]
-fn enter_slow(place: Place<'_>, nesting: Nesting, patience: Patience) -> Result<(), Refusal> {
+fn enter_slow(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
     let locker = Locker::of(place);
     let hold = match locker.hold(place) {
-        Some(_) if nesting == Nesting::Refused => return Err(Refusal::AlreadyOwner),
+        Some(_) if face.nesting == Nesting::Refused => return Err(Refusal::AlreadyOwner),
         Some((hold, _)) => {
             let depth = hold.depth.checked_add(1).expect("a monitor nests at most 2^32 deep");
             Hold { depth, ..hold }
         }
         None => {
-            let displaced = entry::acquire(locker.me, place, patience).map_err(Refusal::GaveUp)?;
+            let displaced =
+                entry::acquire(locker.me, place, face.label, patience).map_err(Refusal::GaveUp)?;
             Hold { displaced: displaced.to_bits(), depth: 0 }
         }
     };

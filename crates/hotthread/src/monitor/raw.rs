@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::lock::{self, Locker, Nesting, Refusal};
+use super::lock::{self, Face, Locker, Nesting, Refusal};
 use super::wait_set::Audience;
 use super::word::Place;
 use crate::sys::Moment;
@@ -34,6 +34,8 @@ use crate::thread::{Interrupted, Waited};
 #[repr(transparent)]
 pub struct RawMonitor(AtomicU32);
 
+const RAW: Face = Face::of::<RawMonitor>(Nesting::Allowed);
+
 impl RawMonitor {
     /// A free monitor.
     #[must_use]
@@ -48,28 +50,28 @@ impl RawMonitor {
     /// If the caller has entered it 2³² times without leaving.
     #[inline]
     pub fn enter(&self) {
-        self.lock(Nesting::Allowed);
+        self.lock(RAW);
     }
 
     /// Enters the monitor unless another thread holds it, and says whether it did.
     #[inline]
     #[must_use]
     pub fn try_enter(&self) -> bool {
-        self.try_lock(Nesting::Allowed).is_some()
+        self.try_lock(RAW).is_some()
     }
 
     /// [`enter`](Self::enter) for at most `timeout`. Says whether it entered.
     #[inline]
     #[must_use]
     pub fn enter_timeout(&self, timeout: Duration) -> bool {
-        self.lock_by(Nesting::Allowed, || Moment::after(timeout)).is_some()
+        self.lock_by(RAW, || Moment::after(timeout)).is_some()
     }
 
     /// [`enter`](Self::enter) until `deadline` at the latest. Says whether it entered.
     #[inline]
     #[must_use]
     pub fn enter_until(&self, deadline: Instant) -> bool {
-        self.lock_by(Nesting::Allowed, || Moment::at(deadline)).is_some()
+        self.lock_by(RAW, || Moment::at(deadline)).is_some()
     }
 
     /// [`enter`](Self::enter), unless the caller is interrupted.
@@ -78,7 +80,7 @@ impl RawMonitor {
     /// If the caller is interrupted, before or meanwhile. It has then not entered.
     #[inline]
     pub fn enter_interruptibly(&self) -> Result<(), Interrupted> {
-        self.lock_interruptibly_by(Nesting::Allowed, || Moment::NEVER).map(drop)
+        self.lock_interruptibly_by(RAW, || Moment::NEVER).map(drop)
     }
 
     /// Undoes one entry.
@@ -113,7 +115,7 @@ impl RawMonitor {
     /// If the caller doesn't hold the monitor; or is interrupted, and then holds it as before.
     #[inline]
     pub fn wait(&self) -> Result<(), WaitError> {
-        self.locker().wait(self.place(), Moment::NEVER).map(drop)
+        self.locker().wait(self.place(), RAW.label, Moment::NEVER).map(drop)
     }
 
     /// [`wait`](Self::wait) for at most `timeout`, plus the time to get the monitor back. With no
@@ -122,7 +124,7 @@ impl RawMonitor {
     /// # Errors
     /// As for `wait`.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Waited, WaitError> {
-        self.locker().wait(self.place(), Moment::after(timeout))
+        self.locker().wait(self.place(), RAW.label, Moment::after(timeout))
     }
 
     /// [`wait_timeout`](Self::wait_timeout) with a deadline.
@@ -130,7 +132,7 @@ impl RawMonitor {
     /// # Errors
     /// As for `wait`.
     pub fn wait_until(&self, deadline: Instant) -> Result<Waited, WaitError> {
-        self.locker().wait(self.place(), Moment::at(deadline))
+        self.locker().wait(self.place(), RAW.label, Moment::at(deadline))
     }
 
     /// Ends the wait of the thread that has waited longest, if there is one. It goes on once it
@@ -167,27 +169,27 @@ impl RawMonitor {
 impl RawMonitor {
     #[inline(always)]
     #[track_caller]
-    pub(super) fn lock(&self, nesting: Nesting) -> Ownership<'_> {
+    pub(crate) fn lock(&self, face: Face) -> Ownership<'_> {
         let locker = self.locker();
-        if locker.enter(self.place(), nesting, || Patience::ENDLESS).is_err() {
+        if locker.enter(self.place(), face, || Patience::ENDLESS).is_err() {
             relocked();
         }
         Ownership { monitor: self, locker }
     }
 
     #[inline(always)]
-    pub(super) fn try_lock(&self, nesting: Nesting) -> Option<Ownership<'_>> {
-        self.lock_with(nesting, || Patience::uninterruptible(Moment::PAST)).ok()
+    pub(crate) fn try_lock(&self, face: Face) -> Option<Ownership<'_>> {
+        self.lock_with(face, || Patience::uninterruptible(Moment::PAST)).ok()
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(super) fn lock_by(
+    pub(crate) fn lock_by(
         &self,
-        nesting: Nesting,
+        face: Face,
         deadline: impl FnOnce() -> Moment,
     ) -> Option<Ownership<'_>> {
-        match self.lock_with(nesting, || Patience::uninterruptible(deadline())) {
+        match self.lock_with(face, || Patience::uninterruptible(deadline())) {
             Err(Refusal::AlreadyOwner) => relocked(),
             entered => entered.ok(),
         }
@@ -195,14 +197,14 @@ impl RawMonitor {
 
     #[inline(always)]
     #[track_caller]
-    pub(super) fn lock_interruptibly_by(
+    pub(crate) fn lock_interruptibly_by(
         &self,
-        nesting: Nesting,
+        face: Face,
         deadline: impl FnOnce() -> Moment,
     ) -> Result<Option<Ownership<'_>>, Interrupted> {
         let me = self.locker().me;
         me.check_interrupt()?;
-        match self.lock_with(nesting, || Patience::interruptible(deadline())) {
+        match self.lock_with(face, || Patience::interruptible(deadline())) {
             Ok(ownership) => Ok(Some(ownership)),
             Err(Refusal::AlreadyOwner) => relocked(),
             Err(Refusal::GaveUp(GaveUp::TimedOut)) => Ok(None),
@@ -213,11 +215,11 @@ impl RawMonitor {
     #[inline(always)]
     fn lock_with(
         &self,
-        nesting: Nesting,
+        face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Ownership<'_>, Refusal> {
         let locker = self.locker();
-        locker.enter(self.place(), nesting, patience).map(|()| Ownership { monitor: self, locker })
+        locker.enter(self.place(), face, patience).map(|()| Ownership { monitor: self, locker })
     }
 }
 
@@ -228,27 +230,27 @@ fn relocked() -> ! {
 }
 
 /// One entry of a monitor by the calling thread. It is neither `Send` nor `Sync`.
-pub(super) struct Ownership<'a> {
+pub(crate) struct Ownership<'a> {
     monitor: &'a RawMonitor,
     locker: Locker,
 }
 
 impl Ownership<'_> {
     #[inline(always)]
-    pub(super) fn exit(&self, nesting: Nesting) {
-        self.locker.exit(self.monitor.place(), nesting);
+    pub(crate) fn exit(&self, face: Face) {
+        self.locker.exit(self.monitor.place(), face.nesting);
     }
 
     #[inline]
-    pub(super) fn wait(&self, deadline: Moment) -> Result<Waited, Interrupted> {
-        self.locker.wait(self.monitor.place(), deadline).map_err(|error| match error {
+    pub(crate) fn wait(&self, face: Face, deadline: Moment) -> Result<Waited, Interrupted> {
+        self.locker.wait(self.monitor.place(), face.label, deadline).map_err(|error| match error {
             WaitError::Interrupted => Interrupted,
             WaitError::NotOwner => unreachable!("a guard's thread holds the monitor"),
         })
     }
 
     #[inline]
-    pub(super) fn notify(&self, audience: Audience) {
+    pub(crate) fn notify(&self, audience: Audience) {
         let _ = self.locker.notify(self.monitor.place(), audience);
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::faces::monitor_face;
-use super::lock::Nesting;
+use super::lock::{Face, Nesting};
 use super::raw::{Ownership, RawMonitor};
 use super::wait_set::Audience;
 use crate::sys::Moment;

@@ -21,13 +21,14 @@ use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::held::Hold;
 use crate::thread::list::{Links, List};
 use crate::thread::queue::Queue;
+use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record, Waited};
 
 /// How many waiters a notify is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Audience {
+pub(crate) enum Audience {
     One,
     All,
 }
@@ -47,7 +48,12 @@ fn after_removal(first_waiter: Option<Index>, owner: Index) -> Word {
 }
 
 impl Locker {
-    pub(super) fn wait(self, place: Place<'_>, deadline: Moment) -> Result<Waited, WaitError> {
+    pub(super) fn wait(
+        self,
+        place: Place<'_>,
+        label: Label,
+        deadline: Moment,
+    ) -> Result<Waited, WaitError> {
         let (me, record) = (self.me, self.me.record());
         let (hold, word) = self.hold(place).ok_or(NotOwner)?;
         me.check_interrupt()?;
@@ -60,7 +66,8 @@ impl Locker {
         }
         waiting.push_back(record.index);
         record.node.clear_signal();
-        let mut door = Door::open(me, Activity::Waiting, Patience::interruptible(deadline));
+        let reason = Reason::on(Activity::Waiting, place.key(), label);
+        let mut door = Door::open(me, reason, Patience::interruptible(deadline));
         self.release(
             place,
             word,

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::reason::Reason;
 use super::status::Activity;
 use super::{Current, Interrupted, Record};
 use crate::sys::{Moment, Precision};
@@ -67,7 +68,9 @@ pub(crate) struct Door {
 
 impl Door {
     #[inline]
-    pub(crate) fn open(me: Current, activity: Activity, patience: Patience) -> Self {
+    pub(crate) fn open(me: Current, reason: Reason, patience: Patience) -> Self {
+        let activity = reason.activity;
+        me.record().notice.post(reason);
         me.record().status.publish(activity, patience.deadline);
         Self { me, activity, patience }
     }
@@ -103,6 +106,14 @@ impl Door {
         self.check()
     }
 
+    /// Blocks in a system call of the caller's, which is given the deadline. The caller arranges
+    /// for an interrupt to end that call.
+    #[expect(dead_code)]
+    pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {
+        self.record().notice.stamp(Moment::now());
+        call(self.patience.deadline)
+    }
+
     /// Fails if the wait should end now.
     pub(crate) fn check(&self) -> Result<(), GaveUp> {
         let is_over = self.is_interrupted() || self.patience.deadline.has_passed();
@@ -112,6 +123,7 @@ impl Door {
     fn wait_long(&self, is_over: &dyn Fn() -> bool) {
         let (spins, deadline) = (&self.me.local().spins, self.patience.deadline);
         let start = Moment::now();
+        self.record().notice.stamp(start);
         if start >= deadline {
             return;
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::door::{Door, Patience};
 use super::handle::Life;
-use super::status::Activity;
+use super::reason::Reason;
 use super::{Current, Interrupted, Panic, Thread, Waited, queue};
 use crate::sys::Moment;
 
@@ -43,7 +43,7 @@ impl Thread {
         }
         let me = Current::get();
         me.check_interrupt()?;
-        let door = Door::open(me, Activity::Joining, Patience::interruptible(deadline));
+        let door = Door::open(me, Reason::joining(self.id()), Patience::interruptible(deadline));
         me.report(queue::wait_until(&door, self.end_key(), || !self.is_alive()))
     }
 }

@@ -10,6 +10,7 @@ use std::{fmt, io, panic};
 use super::current::Local;
 use super::door::{Door, Patience};
 use super::handle::{Details, Life, Role};
+use super::reason::Reason;
 use super::record::{OutOfRecords, Record};
 use super::registry::{self, Registry};
 use super::status::Activity;
@@ -121,7 +122,8 @@ impl Thread {
             if let Some(registry) = lock_if_reached() {
                 return registry;
             }
-            let door = Door::open(Current::get(), Activity::Running, Patience::ENDLESS);
+            let door =
+                Door::open(Current::get(), Reason::plain(Activity::Running), Patience::ENDLESS);
             let _ = queue::wait_until(&door, self.launch_key(), || lock_if_reached().is_some());
         }
     }

@@ -30,6 +30,7 @@ mod panic;
 mod park;
 mod priority;
 pub(crate) mod queue;
+pub(crate) mod reason;
 pub(crate) mod record;
 pub(crate) mod registry;
 mod scope;

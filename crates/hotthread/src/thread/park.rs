@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::door::{Door, Patience};
 use super::interrupt::Signals;
+use super::reason::Reason;
 use super::status::Activity;
 use super::{Current, Thread};
 use crate::sys::Moment;
@@ -47,7 +48,8 @@ fn park_by(deadline: Moment) {
     let signals = thread.signals();
     let permits = Signals::PERMIT | if me.is_shielded() { 0 } else { Signals::INTERRUPT_PERMIT };
     if !signals.has_any(permits) {
-        let door = Door::open(me, Activity::Parked, Patience::interruptible(deadline));
+        let door =
+            Door::open(me, Reason::plain(Activity::Parked), Patience::interruptible(deadline));
         if door.wait(|| signals.has_any(permits)).is_err() {
             return;
         }

@@ -6,6 +6,7 @@ use super::Thread;
 use super::held::Held;
 use super::list::Links;
 use super::queue::Node;
+use super::reason::Notice;
 use super::registry::{Guarded, Registry};
 use super::status::Status;
 use crate::sys::shim::{AtomicU32, OnceLock, global};
@@ -50,6 +51,7 @@ pub(crate) struct Record {
     pub(crate) node: Node,
     /// How many of its biases others have revoked since it last looked.
     pub(crate) revocations: AtomicU32,
+    pub(crate) notice: Notice,
     pub(crate) held: Held,
     pub(crate) index: Index,
     /// Who uses it, or who ended while holding a lock.
@@ -116,6 +118,7 @@ impl Record {
             wait_set: Links::new(),
             node: Node::new(),
             revocations: AtomicU32::new(0),
+            notice: Notice::new(),
             held: Held::new(),
             index,
             user: Guarded::new(None),

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::door::{Door, Patience};
+use super::reason::Reason;
 use super::status::Activity;
 use super::{Current, Interrupted};
 use crate::options::{Options, YieldAction, ZeroSleep};
@@ -66,6 +67,6 @@ fn sleep_briefly() {
 }
 
 fn sleep_with(me: Current, patience: Patience) -> Result<(), Interrupted> {
-    let outcome = Door::open(me, Activity::Sleeping, patience).wait(|| false);
+    let outcome = Door::open(me, Reason::plain(Activity::Sleeping), patience).wait(|| false);
     me.report(outcome).map(drop)
 }

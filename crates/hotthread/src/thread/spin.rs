@@ -23,7 +23,7 @@ const HOPELESS: Duration = Duration::from_micros(700);
 const SLOW_YIELD: Duration = Duration::from_micros(700);
 
 pub(super) struct SpinHistory {
-    habits: [Habit; 5],
+    habits: [Habit; 6],
     /// No yields until then.
     yields_resume: Cell<Moment>,
     /// How many times the length of a slow yield they are next suspended for.
@@ -146,7 +146,8 @@ impl SpinHistory {
             Activity::Parked => 1,
             Activity::Joining => 2,
             Activity::Waiting => 3,
-            _ => 4,
+            Activity::Awaiting => 4,
+            _ => 5,
         }]
     }
 }

@@ -56,11 +56,17 @@ pub(crate) enum Activity {
     Requeued,
     /// Its wait timed out or was interrupted, and it needs the monitor back.
     Reentering,
+    /// Blocked on a lock that isn't a monitor, until those who list it have let go.
+    Acquiring,
+    /// Blocked on something that nobody owns, such as a channel.
+    Awaiting,
+    /// Blocked on a descriptor or a child process.
+    Io,
 }
 
 impl Activity {
     /// In the order of their discriminants.
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 12] = [
         Self::Running,
         Self::Sleeping,
         Self::Parked,
@@ -70,6 +76,9 @@ impl Activity {
         Self::Notified,
         Self::Requeued,
         Self::Reentering,
+        Self::Acquiring,
+        Self::Awaiting,
+        Self::Io,
     ];
 
     #[inline]
@@ -104,8 +113,8 @@ impl Status {
             Running => ThreadState::Runnable,
             Entering | Notified | Requeued | Reentering => ThreadState::Blocked,
             Sleeping => ThreadState::TimedWaiting,
-            Parked | Joining | Waiting if word & TIMED != 0 => ThreadState::TimedWaiting,
-            Parked | Joining | Waiting => ThreadState::Waiting,
+            _ if word & TIMED != 0 => ThreadState::TimedWaiting,
+            Parked | Joining | Waiting | Acquiring | Awaiting | Io => ThreadState::Waiting,
         }
     }
 
