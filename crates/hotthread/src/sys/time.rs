@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::os;
 
-/// A point on the monotonic clock, in nanoseconds. Sums saturate at [`Moment::NEVER`].
+/// A point on the monotonic clock, in nanoseconds. Sums saturate at [`Moment::LAST`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Moment(u64);
 
@@ -14,6 +14,8 @@ impl Moment {
     pub(crate) const PAST: Self = Self(0);
     /// Never passes.
     pub(crate) const NEVER: Self = Self(u64::MAX);
+    /// Centuries away, but not `NEVER`, so that a call with any timeout still shows as timed.
+    const LAST: Self = Self(u64::MAX - 1);
 
     #[inline]
     pub(crate) fn now() -> Self {
@@ -54,7 +56,8 @@ impl Add<Duration> for Moment {
 
     #[inline]
     fn add(self, time: Duration) -> Self {
-        Self(self.0.saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX)))
+        let sum = self.0.saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX));
+        Self(sum).min(Self::LAST)
     }
 }
 
