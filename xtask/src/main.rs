@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod conformance;
 
 use std::path::Path;
 
@@ -14,6 +15,9 @@ enum Task {
     /// Time hotthread beside its peers
     #[command(disable_help_flag = true)]
     Bench(Forwarded),
+    /// Compare hotthread with the JDK on PATH
+    #[command(disable_help_flag = true)]
+    Conformance(Forwarded),
 }
 
 /// Arguments that belong to the program that a task runs.
@@ -28,5 +32,6 @@ fn main() -> anyhow::Result<()> {
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
+        Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
     }
 }
