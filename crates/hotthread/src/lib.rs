@@ -43,5 +43,8 @@ pub use thread::{
     park_timeout, park_until, scope, set_default_panic_handler, sleep, sleep_until, spawn,
     uninterruptibly, yield_now,
 };
+pub use thread::{
+    CancelOnDrop, Cancellation, block_on, block_on_timeout, block_on_until, on_interrupt,
+};
 #[expect(deprecated)]
 pub use thread::{park_timeout_ms, sleep_ms};

@@ -101,7 +101,7 @@ impl Door {
 
     /// Sleeps for about `time`, with nobody to wake the thread but an interrupter.
     pub(crate) fn nap(&self, time: Duration) -> Result<(), GaveUp> {
-        let until = Moment::after(time).min(self.patience.deadline);
+        let until = Moment::after(time).min(self.wake_by());
         self.record().status.sleep(until, Precision::Loose, || self.is_interrupted());
         self.check()
     }
@@ -111,7 +111,7 @@ impl Door {
     #[expect(dead_code)]
     pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {
         self.record().notice.stamp(Moment::now());
-        call(self.patience.deadline)
+        call(self.wake_by())
     }
 
     /// Fails if the wait should end now.
@@ -127,15 +127,24 @@ impl Door {
         if start >= deadline {
             return;
         }
-        if !spins.yield_from(self.activity, start, deadline, is_over) {
+        let wake_by = self.wake_by();
+        if !spins.yield_from(self.activity, start, wake_by, is_over) {
             while !is_over() {
                 if deadline.has_passed() {
                     return spins.learn(self.activity, Duration::MAX);
                 }
-                self.record().status.sleep(deadline, Precision::Exact, is_over);
+                self.record().status.sleep(wake_by, Precision::Exact, is_over);
             }
         }
         spins.learn(self.activity, Moment::now().since(start));
+    }
+
+    /// The deadline, or that of a cancellation, for which nobody else will wake the thread.
+    fn wake_by(&self) -> Moment {
+        match self.patience.interrupts {
+            Interrupts::Answer => self.patience.deadline.min(self.me.cancellation_deadline()),
+            Interrupts::Ignore => self.patience.deadline,
+        }
     }
 
     #[inline]

@@ -42,7 +42,11 @@ unsafe extern "C" fn in_child() {
         let Some(thread) = user.filter(|thread| thread.is_alive()) else { continue };
         if Some(record.index) == survivor {
             thread.details().get_mut(&mut registry).launch = Launch::Running(OsThread::current());
+            // SAFETY: we are that thread, and alone.
+            unsafe { thread.forget_interrupters() };
         } else {
+            // SAFETY: we are another thread, and alone.
+            unsafe { thread.forget_frames() };
             // A notify now passes over it.
             record.status.publish(Activity::Running, Moment::NEVER);
             // Dropping the group could run users' code, which is no job for a fork handler.

@@ -1,13 +1,15 @@
 //! The interrupt flag, and the park permit that shares its word.
 
 use std::error::Error;
-use std::fmt;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::{fmt, io, iter};
 
+use super::frames::{Frames, Kind};
 use super::{Current, Thread};
 use crate::sys::shim::AtomicU32;
 
-/// A blocking call was ended by [`Thread::interrupt`]. The thread's flag is clear again.
+/// A blocking call was ended by [`Thread::interrupt`], and the thread's flag is clear again. Or it
+/// was ended by a [`Cancellation`](crate::Cancellation), which stays in force.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interrupted;
 
@@ -19,7 +21,37 @@ impl fmt::Display for Interrupted {
 
 impl Error for Interrupted {}
 
-/// Returns whether the calling thread has been interrupted, and clears its flag.
+impl Interrupted {
+    /// Whether `error` was made from `Interrupted`, or was caused by such an error.
+    ///
+    /// ```
+    /// use hotthread::Interrupted;
+    ///
+    /// assert!(Interrupted::is(&Interrupted.into()));
+    /// assert!(!Interrupted::is(&std::io::ErrorKind::Interrupted.into()));
+    /// ```
+    #[must_use]
+    pub fn is(error: &io::Error) -> bool {
+        // The `source` of an `io::Error` skips the error that it wraps.
+        let mut causes = iter::successors(Some(error as &(dyn Error + 'static)), |&cause| {
+            match cause.downcast_ref::<io::Error>() {
+                Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+                None => cause.source(),
+            }
+        });
+        causes.any(<dyn Error>::is::<Self>)
+    }
+}
+
+/// The kind is `Other`. std takes the kind `Interrupted` for a signal, and tries again.
+impl From<Interrupted> for io::Error {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::other(interrupted)
+    }
+}
+
+/// Returns whether the calling thread has been interrupted, and clears its flag. Inside a
+/// [`Cancellation`](crate::Cancellation) that was cancelled it is true every time.
 #[inline]
 #[must_use = "this clears the flag, so ignoring the answer loses an interrupt"]
 pub fn interrupted() -> bool {
@@ -39,14 +71,15 @@ pub fn interrupted() -> bool {
 /// ```
 ///
 /// # Errors
-/// If the flag was set. It is then cleared.
+/// If the flag was set, which is then cleared. Or if the caller runs in a cancellation that was
+/// cancelled: the flag is then left for the code outside.
 #[inline]
 pub fn check_interrupt() -> Result<(), Interrupted> {
     Current::get().check_interrupt()
 }
 
-/// Runs `work` with interrupts held back. An interrupt stays pending until it returns, and only
-/// [`Thread::is_interrupted`] shows it meanwhile.
+/// Runs `work` with interrupts, and the cancellations around it, held back. An interrupt stays
+/// pending until it returns, and only [`Thread::is_interrupted`] shows it meanwhile.
 ///
 /// ```
 /// use std::time::Duration;
@@ -61,17 +94,25 @@ pub fn uninterruptibly<R>(work: impl FnOnce() -> R) -> R {
     impl Drop for Shield {
         fn drop(&mut self) {
             self.0.local().shields.update(|shields| shields - 1);
+            let thread = self.0.thread();
+            if thread.signals().has_any(Signals::FRAMED) {
+                thread.fire_due_frames();
+            }
         }
     }
 
-    let shield = Shield(Current::get());
-    shield.0.local().shields.update(|shields| shields + 1);
-    work()
+    let me = Current::get();
+    me.local().shields.update(|shields| shields + 1);
+    let _shield = Shield(me);
+    let is_framed = me.thread().signals().has_any(Signals::FRAMED);
+    if is_framed { me.in_frame(Kind::Shield, work) } else { work() }
 }
 
 impl Thread {
-    /// Sets the thread's interrupt flag. That ends its sleep, wait, join or park, or else its next
-    /// one. The flag is kept if the thread hasn't started or has ended.
+    /// Sets the thread's interrupt flag. That ends its interruptible call, or else its next one.
+    /// The flag is kept if the thread hasn't started or has ended.
+    ///
+    /// If the thread is inside [`on_interrupt`](crate::on_interrupt), the caller runs the action.
     pub fn interrupt(&self) {
         // As in HotSpot, a running thread gets a permit too.
         self.send(if self.is_alive() {
@@ -81,11 +122,14 @@ impl Thread {
         });
     }
 
-    /// Reads the interrupt flag, and leaves it as it is.
+    /// Reads the interrupt flag, and leaves it as it is. It is also true while the thread runs in
+    /// a [`Cancellation`](crate::Cancellation) that was cancelled.
     #[inline]
     #[must_use]
     pub fn is_interrupted(&self) -> bool {
-        self.signals().has_any(Signals::FLAG)
+        let signals = self.signals();
+        signals.has_any(Signals::FLAG | Signals::FRAMED)
+            && (signals.has_any(Signals::FLAG) || self.is_in_cancelled_closure())
     }
 
     #[inline]
@@ -96,6 +140,9 @@ impl Thread {
         if let Some(record) = self.record() {
             record.status.wake();
         }
+        if self.signals().has_any(Signals::FRAMED) {
+            self.fire_due_frames();
+        }
     }
 }
 
@@ -105,14 +152,33 @@ impl Current {
         self.local().shields.get() > 0
     }
 
+    /// False if there is surely no interrupt to answer.
+    #[inline]
+    fn may_be_interrupted(self) -> bool {
+        self.thread().signals().has_any(Signals::FLAG | Signals::FRAMED)
+    }
+
+    #[inline]
+    fn must_answer_flag(self) -> bool {
+        self.thread().signals().has_any(Signals::FLAG) && !self.is_shielded()
+    }
+
     #[inline]
     pub(crate) fn must_answer_interrupt(self) -> bool {
-        self.thread().is_interrupted() && !self.is_shielded()
+        self.may_be_interrupted() && (self.must_answer_flag() || self.is_cancelled())
     }
 
     #[inline]
     pub(crate) fn check_interrupt(self) -> Result<(), Interrupted> {
-        if !self.must_answer_interrupt() {
+        if self.may_be_interrupted() { self.take_interrupt() } else { Ok(()) }
+    }
+
+    fn take_interrupt(self) -> Result<(), Interrupted> {
+        // The flag stays, or a caller that expects its own time limit would swallow a shutdown.
+        if self.is_cancelled() {
+            return Err(Interrupted);
+        }
+        if !self.must_answer_flag() {
             return Ok(());
         }
         self.thread().signals().take(Signals::FLAG);
@@ -123,31 +189,36 @@ impl Current {
 
 /// Bits that any thread sets, and that only their own thread clears.
 #[repr(align(64))]
-pub(super) struct Signals(AtomicU32);
+pub(super) struct Signals {
+    bits: AtomicU32,
+    pub(super) frames: Frames,
+}
 
 impl Signals {
     pub(super) const FLAG: u32 = 1;
     pub(super) const PERMIT: u32 = 1 << 1;
     /// The permit, when an interrupt gave it. `uninterruptibly` holds it back with the flag.
     pub(super) const INTERRUPT_PERMIT: u32 = 1 << 2;
+    /// The thread has frames. Only the thread itself sets this.
+    pub(super) const FRAMED: u32 = 1 << 3;
 
     pub(super) fn new() -> Self {
-        Self(AtomicU32::new(0))
+        Self { bits: AtomicU32::new(0), frames: Frames::new() }
     }
 
     #[inline]
     pub(super) fn raise(&self, signals: u32) {
         // A write even if the bits are set, so that a racing `take` acquires what came before it.
-        self.0.fetch_or(signals, Release);
+        self.bits.fetch_or(signals, Release);
     }
 
     #[inline]
     pub(super) fn has_any(&self, signals: u32) -> bool {
-        self.0.load(Acquire) & signals != 0
+        self.bits.load(Acquire) & signals != 0
     }
 
     #[inline]
     pub(super) fn take(&self, signals: u32) {
-        self.0.fetch_and(!signals, AcqRel);
+        self.bits.fetch_and(!signals, AcqRel);
     }
 }

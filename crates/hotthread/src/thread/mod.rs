@@ -15,10 +15,13 @@
 //! Locks inside this layer, outermost first: a bucket of the [`queue`] table, then the
 //! [`registry`]. Neither is ever held while users' code runs.
 
+mod block_on;
 mod builder;
+mod cancellation;
 mod current;
 pub(crate) mod door;
 mod fork;
+mod frames;
 mod group;
 mod handle;
 pub(crate) mod held;
@@ -26,6 +29,7 @@ mod interrupt;
 mod join;
 mod life;
 pub(crate) mod list;
+mod on_interrupt;
 mod panic;
 mod park;
 mod priority;
@@ -37,8 +41,11 @@ mod scope;
 mod sleep;
 mod spin;
 pub(crate) mod status;
+mod wakeup;
 
+pub use block_on::{block_on, block_on_timeout, block_on_until};
 pub use builder::{Builder, spawn};
+pub use cancellation::{CancelOnDrop, Cancellation};
 pub(crate) use current::Current;
 pub use current::current;
 pub use door::Waited;
@@ -47,6 +54,7 @@ pub use handle::{Thread, ThreadId};
 pub use interrupt::{Interrupted, check_interrupt, interrupted, uninterruptibly};
 pub use join::{JoinError, JoinHandle};
 pub use life::StartError;
+pub use on_interrupt::on_interrupt;
 pub use panic::{Panic, clear_default_panic_handler, set_default_panic_handler};
 #[expect(deprecated)]
 pub use park::{park, park_timeout, park_timeout_ms, park_until};

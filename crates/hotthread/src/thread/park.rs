@@ -13,7 +13,7 @@ use crate::sys::Moment;
 ///
 /// It returns at once while the interrupt flag is set, and leaves the flag set. An interrupt also
 /// gives the permit, so one park after an interrupt may return early. There is no other spurious
-/// return.
+/// return. It also returns at once inside a [`Cancellation`](crate::Cancellation) that was cancelled.
 ///
 /// ```
 /// let parked = hotthread::spawn(hotthread::park);
@@ -42,7 +42,7 @@ pub fn park_timeout_ms(ms: u32) {
     park_timeout(Duration::from_millis(ms.into()));
 }
 
-fn park_by(deadline: Moment) {
+pub(super) fn park_by(deadline: Moment) {
     let me = Current::get();
     let thread = me.thread();
     let signals = thread.signals();

@@ -6,18 +6,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use super::frames::Kind;
 use super::group::prune_when_full;
 use super::handle::Life;
 use super::interrupt::Signals;
 use super::registry::{self, Guarded};
-use super::{Builder, Current, JoinError, JoinHandle, Thread};
+use super::{Builder, Current, Interrupted, JoinError, JoinHandle, Thread};
 use crate::sys::Moment;
 
 /// Runs `body`, which can spawn threads that borrow from the caller, and then joins them all.
 ///
 /// If `body` panicked or was interrupted, even if it has cleared the flag since, the threads are
 /// interrupted first. So they are if the caller is interrupted while it joins them, and that
-/// interrupt is still pending when `scope` returns.
+/// interrupt is still pending when `scope` returns. A [`Cancellation`](crate::Cancellation) around
+/// the scope counts as such an interrupt.
 ///
 /// ```
 /// let mut halves = [0, 0];
@@ -90,7 +92,10 @@ impl Shared {
         // An ended thread owns nothing of the user's, so it can be dropped under the lock.
         prune_when_full(&mut children.threads, |thread| thread.life() != Life::Ended);
         children.threads.push(child.clone());
-        if children.orders == Orders::Stop {
+        let orders = children.orders;
+        // An interrupt can run users' code.
+        drop(registry);
+        if orders == Orders::Stop {
             child.interrupt();
         }
     }
@@ -105,18 +110,31 @@ impl Shared {
     }
 
     fn join_children(&self, me: Current) {
-        let next_child = || self.children.get_mut(&mut registry::lock()).threads.pop();
-        let mut was_interrupted = false;
-        while let Some(child) = next_child() {
-            while child.join().is_err() {
-                was_interrupted = true;
-                child.interrupt();
+        let interrupts_taken = me.local().interrupts_taken.get();
+        if self.try_join_children().is_ok() {
+            return;
+        }
+        // A cancellation would fail every join, so it is passed on once and then hidden.
+        me.in_frame(Kind::Partition, || {
+            self.interrupt_children();
+            while self.try_join_children().is_err() {
                 self.interrupt_children();
             }
+        });
+        if me.local().interrupts_taken.get() != interrupts_taken {
+            me.thread().send(Signals::FLAG);
         }
-        if was_interrupted {
-            me.thread().signals().raise(Signals::FLAG);
+    }
+
+    fn try_join_children(&self) -> Result<(), Interrupted> {
+        let next_child = || self.children.get_mut(&mut registry::lock()).threads.pop();
+        while let Some(child) = next_child() {
+            if child.join().is_err() {
+                self.children.get_mut(&mut registry::lock()).threads.push(child);
+                return Err(Interrupted);
+            }
         }
+        Ok(())
     }
 }
 

@@ -1,4 +1,7 @@
 //! Tests through the public API. They share one binary, which keeps the build short.
 
+mod block_on;
+mod cancellation;
+mod on_interrupt;
 mod sleep;
 mod support;
