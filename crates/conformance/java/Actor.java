@@ -238,7 +238,10 @@ final class Actor extends Thread implements LockingFrame.Script {
             case "parent" -> { return group.getParent().getName(); }
             case "parent-of" -> { return group.parentOf(Stage.named(stage.groups, operand)); }
             case "max-priority" -> { return group.getMaxPriority(); }
-            case "set-max-priority" -> group.setMaxPriority(Integer.parseInt(operand));
+            case "set-max-priority" -> {
+                group.setMaxPriority(Integer.parseInt(operand));
+                return list(stage.groups.stream().map(g -> g.getName() + ":" + g.getMaxPriority()));
+            }
             case "active-count" -> { return group.activeCount(); }
             case "active-group-count" -> { return group.activeGroupCount(); }
             case "threads" -> {

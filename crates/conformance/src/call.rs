@@ -107,6 +107,7 @@ pub enum Call {
     Parent(GroupId),
     ParentOf(GroupId, GroupId),
     MaxPriority(GroupId),
+    /// Gives the maxima that every group is left with.
     SetMaxPriority(GroupId, u8),
     ActiveCount(GroupId),
     ActiveGroupCount(GroupId),

@@ -91,10 +91,10 @@ fn endings(kind: Kind) -> &'static [Ending] {
         K::Exit | K::Notify | K::NotifyAll => &[Ok, NotOwner],
         K::IsAlive | K::Interrupted | K::HoldsLock | K::ParentOf => &[True, False],
         K::Name | K::Parent | K::MaxPriority | K::Threads | K::Groups => &[Value],
-        K::ActiveCount | K::ActiveGroupCount => &[Value],
+        K::ActiveCount | K::ActiveGroupCount | K::SetMaxPriority => &[Value],
         K::Spawn | K::Create | K::CreateIn | K::CreateWith | K::Rename => &[Ok],
         K::Yield | K::Interrupt | K::Park | K::Unpark | K::Enter | K::Pass | K::Bias => &[Ok],
-        K::NewGroup | K::Subgroup | K::SetMaxPriority | K::InterruptGroup => &[Ok],
+        K::NewGroup | K::Subgroup | K::InterruptGroup => &[Ok],
     }
 }
 

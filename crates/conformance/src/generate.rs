@@ -3,34 +3,52 @@
 //! A step is kept only if the model accepts it and the scenario can still be wound down after it.
 //! So no scenario deadlocks, and each ends with all its threads terminated.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use strum::IntoEnumIterator;
 
 use crate::call::{Call, GroupId, Id, Kind, MONITORS, MonitorId, Operands, Role};
 use crate::call::{Step, ThreadId, Timeout};
-use crate::model::Model;
+use crate::model::{Case, Model};
 use crate::observation::State;
 use crate::scenario::Scenario;
 
 const MAX_LIVE_THREADS: usize = 6;
 const MAX_THREADS: usize = 9;
 const MAX_GROUPS: usize = 5;
-/// Draws for each scenario. Most of them are kept.
-const DRAWS: usize = 200;
+/// About how many calls a scenario tries before it is wound down.
+const TURNS: usize = 100;
+/// The draws from which each step is chosen.
+const DRAWS: usize = 8;
+
+/// Runs of calls that lead towards corners, though their callers and operands are left to chance.
+const MOTIFS: [&[Kind]; 8] = {
+    use Kind::*;
+    [
+        &[Enter, WaitAndExit, Enter, WaitAndExit, Enter, WaitAndExit, Enter, Interrupt, Notify],
+        &[Enter, WaitAndExit, Enter, WaitAndExit, Enter, NotifyAll, Interrupt, Exit],
+        &[Enter, Enter, Outwait, Interrupt, Exit],
+        &[Bias, Enter, Enter, Wait],
+        &[Bias, Enter, Wait],
+        &[Bias, Finish, Enter],
+        &[Join, Join, Join, Finish],
+        &[Unpark, Interrupt, Interrupted, Park, Park],
+    ]
+};
 
 /// The scenario of `seed`, with what the model foretells of each step.
 pub fn generate(seed: u64) -> Scenario {
     let mut rng = Rng::with_seed(seed);
-    let deck = deck(&mut rng);
     let monitors = rng.u8(1..=MONITORS as u8).into();
     let mut model = Model::new();
+    let mut met = BTreeSet::new();
     let mut steps = Vec::new();
-    let opening = std::iter::repeat_n(Kind::Spawn, rng.u8(1..=4).into());
-    let draws: Vec<_> = (0..DRAWS).filter_map(|_| pick(&mut rng, &deck).ok()).collect();
-    for kind in opening.chain(draws) {
-        let Ok(step) = draw(kind, &model, monitors, &mut rng) else { continue };
-        if let Some(next) = model.after(step).filter(is_playable) {
+    for kind in plan(&mut rng) {
+        let draws = (0..DRAWS).filter_map(|_| draw(kind, &model, monitors, &mut rng).ok());
+        if let Some((step, next)) = choose(draws, &model, &met) {
+            met.extend(next.cases());
             steps.push((step, next.observe()));
             model = next;
         }
@@ -42,17 +60,37 @@ pub fn generate(seed: u64) -> Scenario {
     Scenario { seed, steps }
 }
 
+/// The kinds of call to try: some spawns, then motifs and stretches of the deck by turns.
+fn plan(rng: &mut Rng) -> Vec<Kind> {
+    let deck = deck(rng);
+    let mut plan = vec![Kind::Spawn; rng.u8(1..=5).into()];
+    while plan.len() < TURNS {
+        plan.extend(pick(rng, &MOTIFS).unwrap_or_default());
+        plan.extend((0..rng.u8(..50)).filter_map(|_| pick(rng, &deck).ok()));
+    }
+    plan
+}
+
+/// The first playable draw, with those that meet a new case ahead of the rest.
+fn choose(
+    draws: impl Iterator<Item = Step>,
+    model: &Model,
+    met: &BTreeSet<Case>,
+) -> Option<(Step, Model)> {
+    let mut choices: Vec<_> = draws.filter_map(|step| Some((step, model.after(step)?))).collect();
+    choices.sort_by_key(|(_, next)| next.cases().iter().all(|case| met.contains(case)));
+    choices.into_iter().find(|(_, next)| is_playable(next))
+}
+
 /// Each scenario leaves out some calls and favours others, which reaches corners that an even
 /// mixture would hardly ever meet.
 fn deck(rng: &mut Rng) -> Vec<Kind> {
     let cards = |kind| {
         use Kind::*;
         let weight = match kind {
-            Enter => 16,
-            Exit => 12,
-            Wait | WaitAndExit | Outwait | Notify => 8,
-            Interrupt | Park => 6,
-            Pass | NotifyAll | Join | Unpark | Interrupted | Start => 4,
+            Enter | Exit => 10,
+            Wait | WaitAndExit | Outwait | Notify | Interrupt | Start | Park => 5,
+            Pass | NotifyAll | Join | Unpark | Interrupted => 3,
             HoldsLock | Sleep | Finish | SetPriority | SetMaxPriority | Spawn => 2,
             _ => 1,
         };
@@ -139,7 +177,7 @@ fn ended(model: &Model) -> usize {
     model.threads_in(&[State::Terminated]).len()
 }
 
-/// A step towards the end: an exit, an interrupt that frees its target, a start, or last a finish.
+/// A step towards the end: an exit, whatever frees a waiting thread, a start, or last a finish.
 fn wind_down(model: &Model) -> Option<(Step, Model)> {
     let attempt = |actor, call| {
         let step = Step { actor, call };
@@ -154,8 +192,13 @@ fn wind_down(model: &Model) -> Option<(Step, Model)> {
         let is_free = |next: &Model| next.threads_in(&[State::Runnable]).contains(&waiter);
         attempt(first, Call::Interrupt(waiter)).filter(|(_, next)| is_free(next))
     };
+    let release_joiners = |&thread: &ThreadId| {
+        let had_joiners = |next: &Model| next.threads_in(&[State::Runnable]).len() >= idle.len();
+        attempt(thread, Call::Finish).filter(|(_, next)| had_joiners(next))
+    };
     let waiters = model.threads_in(&[State::Waiting, State::TimedWaiting]);
     (idle.iter().find_map(exit))
+        .or_else(|| idle.iter().find_map(release_joiners))
         .or_else(|| waiters.into_iter().find_map(free))
         .or_else(|| attempt(first, Call::Start(*model.threads_in(&[State::New]).first()?)))
         .or_else(|| attempt(last, Call::Finish))

@@ -5,6 +5,7 @@ use strum::EnumIter;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
 pub enum Case {
     JoinSelf,
+    JoinBesideAnother,
     JoinBeforeStart,
     JoinAfterEndWithFlag,
     EndWithSeveralJoiners,

@@ -44,7 +44,11 @@ impl Model {
         self.groups[group.0].max_priority
     }
 
-    pub(super) fn set_max_priority(&mut self, group: GroupId, wanted: u8) -> Result<(), Declined> {
+    pub(super) fn set_max_priority(
+        &mut self,
+        group: GroupId,
+        wanted: u8,
+    ) -> Result<Outcome, Declined> {
         // Java would ignore the call, and hotthread's types rule it out.
         require(PRIORITIES.contains(&wanted))?;
         let ceiling = self.groups[group.0].parent.map(|parent| self.max_priority(parent));
@@ -55,7 +59,8 @@ impl Model {
             self.note(Case::MaxPriorityRaisedInSubgroup, self.max_priority(subgroup) < max);
             self.groups[subgroup.0].max_priority = max;
         }
-        Ok(())
+        let maxima = self.groups.iter().map(|group| group.max_priority);
+        Ok(Outcome::list(maxima.enumerate().map(|(index, max)| format!("g{index}:{max}"))))
     }
 
     pub(super) fn interrupt_group(&mut self, group: GroupId) -> Outcome {

@@ -135,7 +135,6 @@ impl Model {
 
     fn call(&mut self, me: ThreadId, call: Call) -> Verdict {
         let &Thread { group: my_group, priority: my_priority, role: my_role, .. } = self.thread(me);
-        let ok = |()| Outcome::Ok;
         Ok(Some(match call {
             Call::Spawn => self.create(my_group, my_priority, my_role, Activity::Idle)?,
             Call::Create => self.create(my_group, my_priority, my_role, Activity::New)?,
@@ -163,7 +162,7 @@ impl Model {
 
             Call::Enter(monitor) => return self.enter(me, monitor, 1),
             Call::Pass(monitor) => return self.enter(me, monitor, 0),
-            Call::Bias(monitor) => self.bias(me, monitor).map(ok)?,
+            Call::Bias(monitor) => self.bias(me, monitor).map(|()| Outcome::Ok)?,
             Call::Exit(monitor) => self.exit(me, monitor),
             Call::HoldsLock(monitor) => self.holds(me, monitor).into(),
             Call::Wait(monitor, timeout) => return self.wait(me, monitor, timeout),
@@ -177,7 +176,7 @@ impl Model {
             Call::Parent(group) => self.parent(group),
             Call::ParentOf(group, other) => self.encloses(group, other).into(),
             Call::MaxPriority(group) => Outcome::value(self.max_priority(group)),
-            Call::SetMaxPriority(group, max) => self.set_max_priority(group, max).map(ok)?,
+            Call::SetMaxPriority(group, max) => self.set_max_priority(group, max)?,
             Call::ActiveCount(group) => Outcome::value(self.members(group).len()),
             Call::ActiveGroupCount(group) => Outcome::value(self.subgroups(group).len()),
             Call::Threads(group) => Outcome::list(self.members(group)),

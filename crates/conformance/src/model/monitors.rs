@@ -27,6 +27,7 @@ pub(super) struct Claim {
     /// How often it holds the monitor once its call has returned. At zero it only passes through.
     depth: u32,
     origin: Origin,
+    since: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,10 @@ impl Claim {
 }
 
 impl Model {
+    fn is_free(&self, monitor: MonitorId) -> bool {
+        self.monitors[monitor.0].hold.is_none()
+    }
+
     pub(super) fn holds(&self, thread: ThreadId, monitor: MonitorId) -> bool {
         self.hold_of(thread, monitor).is_some()
     }
@@ -71,7 +76,7 @@ impl Model {
 
     /// Gives a free monitor to whoever is blocked on it, unless their order would show.
     pub(super) fn hand_over(&mut self, monitor: MonitorId) -> Result<(), Declined> {
-        if self.monitors[monitor.0].hold.is_some() {
+        if !self.is_free(monitor) {
             return Ok(());
         }
         let entrants = self.entrants(monitor);
@@ -97,7 +102,8 @@ impl Model {
             self.set_depth(monitor, hold, hold.depth + depth);
             return Ok(Some(Outcome::Ok));
         }
-        self.block(me, Activity::Entering(Claim { monitor, depth, origin: Origin::Entry }))
+        let claim = Claim { monitor, depth, origin: Origin::Entry, since: self.clock };
+        self.block(me, Activity::Entering(claim))
     }
 
     pub(super) fn bias(&mut self, me: ThreadId, monitor: MonitorId) -> Result<(), Declined> {
@@ -146,7 +152,7 @@ impl Model {
         self.note(Case::WaitAtDepth, depth > 1);
         self.note(Case::WaitHoldingAnother, self.held_by(me).len() > 1);
         self.monitors[monitor.0].hold = None;
-        let claim = Claim { monitor, depth, origin: Origin::Wait };
+        let claim = Claim { monitor, depth, origin: Origin::Wait, since: self.clock };
         if timeout == Timeout::Brief {
             return self.block(me, Activity::Entering(claim));
         }
@@ -183,8 +189,7 @@ impl Model {
 
     /// An interrupt has ended `waiter`'s wait.
     pub(super) fn abandon_wait(&mut self, waiter: ThreadId, claim: Claim) {
-        let taken = self.monitors[claim.monitor.0].hold.is_some();
-        self.note(Case::InterruptWaiterWhileMonitorIsTaken, taken);
+        self.note(Case::InterruptWaiterWhileMonitorIsTaken, !self.is_free(claim.monitor));
         self.leave_wait_set(waiter, claim);
     }
 
@@ -199,13 +204,16 @@ impl Model {
             return Outcome::NotOwner;
         }
         let waiters = self.monitors[monitor.0].wait_set.clone();
-        let departed = self.entrants(monitor).iter().any(|(_, claim)| claim.origin == Origin::Wait);
+        let entrants = self.entrants(monitor);
         self.note(Case::NotifyNobody, waiters.is_empty());
         self.note(Case::NotifyOneOfSeveral, waiters.len() > limit);
         self.note(Case::NotifyAllOfSeveral, waiters.len().min(limit) > 1);
-        self.note(Case::NotifyPastDepartedWaiter, departed && limit == 1 && !waiters.is_empty());
         for waiter in waiters.into_iter().take(limit) {
             if let Activity::Waiting(claim, _) = self.thread(waiter).activity {
+                let was_ahead =
+                    |other: Claim| other.origin == Origin::Wait && other.since < claim.since;
+                let passed = entrants.iter().any(|&(_, other)| was_ahead(other));
+                self.note(Case::NotifyPastDepartedWaiter, passed && limit == 1);
                 self.leave_wait_set(waiter, Claim { origin: Origin::Notified, ..claim });
             }
         }

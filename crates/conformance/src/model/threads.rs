@@ -45,12 +45,14 @@ impl Model {
         // HotSpot would release them, and hotthread would not.
         require(self.held_by(me).is_empty())?;
         self.thread_mut(me).activity = Activity::Ended;
-        let joiners = self.threads_where(
-            |thread| matches!(thread.activity, Activity::Joining(target, _) if target == me),
-        );
+        let joiners = self.joiners(me);
         self.note(Case::EndWithSeveralJoiners, joiners.len() > 1);
         joiners.into_iter().for_each(|joiner| self.thread_mut(joiner).resume(Outcome::Ok));
         Ok(())
+    }
+
+    fn joiners(&self, target: ThreadId) -> Vec<ThreadId> {
+        self.threads_where(|it| matches!(it.activity, Activity::Joining(id, _) if id == target))
     }
 
     pub(super) fn join(&mut self, me: ThreadId, target: ThreadId, timeout: Timeout) -> Verdict {
@@ -63,6 +65,7 @@ impl Model {
             return Ok(Some(Outcome::Ok));
         }
         self.note(Case::JoinSelf, target == me);
+        self.note(Case::JoinBesideAnother, target != me && !self.joiners(target).is_empty());
         self.block_interruptibly(me, Activity::Joining(target, timeout), timeout)
     }
 

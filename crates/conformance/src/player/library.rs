@@ -239,7 +239,11 @@ impl Stage {
             }
             Call::ParentOf(g, other) => return Ok(group(g).parent_of(&group(other)).into()),
             Call::MaxPriority(g) => return Ok(Outcome::value(group(g).max_priority().get())),
-            Call::SetMaxPriority(g, max) => group(g).set_max_priority(Priority::new(max)?),
+            Call::SetMaxPriority(g, max) => {
+                group(g).set_max_priority(Priority::new(max)?);
+                let maximum = |it: &ThreadGroup| format!("{}:{}", it.name(), it.max_priority());
+                return Ok(Outcome::list(self.groups.lock().unwrap().iter().map(maximum)));
+            }
             Call::ActiveCount(g) => return Ok(Outcome::value(group(g).active_count())),
             Call::ActiveGroupCount(g) => return Ok(Outcome::value(group(g).active_group_count())),
             Call::Threads(g) => return self.list(&group(g).threads()),
