@@ -25,6 +25,7 @@
 pub mod counters;
 #[cfg(not(feature = "counters"))]
 mod counters;
+pub mod inspect;
 mod monitor;
 mod options;
 mod sys;

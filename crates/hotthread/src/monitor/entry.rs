@@ -213,6 +213,14 @@ fn rouse(queue: Queue, heir: &Record, key: Key) {
     heir.status.wake();
 }
 
+/// The owner of a monitor, if its heir sleeps until that thread leaves. The heir had this from the
+/// word, so it tells an owner from a forgotten guard's entry (M1), and touches no word to do so.
+pub(crate) fn watched_owner(key: Key) -> Option<Index> {
+    let queue = Queue::lock(key);
+    // An heir that is awake may not have checked its watch yet.
+    queue.front().filter(|heir| heir.status.read().is_asleep())?.node.watching.get()
+}
+
 fn heir_watching(queue: &Queue, me: Current) -> Option<&'static Record> {
     queue.front().filter(|heir| heir.node.watching.get() == Some(me.record().index))
 }

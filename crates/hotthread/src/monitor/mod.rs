@@ -24,6 +24,7 @@ mod typed;
 mod wait_set;
 mod word;
 
+pub(crate) use entry::watched_owner;
 pub use raw::{NotOwner, RawMonitor, WaitError};
 pub use reentrant::{ReentrantMonitor, ReentrantMonitorGuard};
 pub use typed::{Monitor, MonitorGuard};

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::reason::Reason;
+use super::reason::{Escape, Reason};
 use super::status::Activity;
 use super::{Current, Interrupted, Record};
 use crate::sys::{Moment, Precision};
@@ -133,6 +133,7 @@ impl Door {
                 if deadline.has_passed() {
                     return spins.learn(self.activity, Duration::MAX);
                 }
+                self.record().notice.before_sleep(self.escape(wake_by));
                 self.record().status.sleep(wake_by, Precision::Exact, is_over);
             }
         }
@@ -150,6 +151,14 @@ impl Door {
     #[inline]
     fn is_interrupted(&self) -> bool {
         self.patience.interrupts == Interrupts::Answer && self.me.must_answer_interrupt()
+    }
+
+    fn escape(&self, wake_by: Moment) -> Escape {
+        match self.patience.interrupts {
+            _ if wake_by != Moment::NEVER => Escape::Deadline,
+            Interrupts::Answer if !self.me.is_shielded() => Escape::Interrupt,
+            _ => Escape::None,
+        }
     }
 
     fn excuse(&self) -> GaveUp {

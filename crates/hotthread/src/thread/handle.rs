@@ -12,10 +12,12 @@ use super::queue::Key;
 use super::record::{Index, Record};
 use super::registry::{self, Guarded};
 use super::{Priority, ThreadGroup, ThreadState};
+use crate::sys::Moment;
 use crate::sys::shim::AtomicU32;
 
 /// A number that no other thread of this process has had or will have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 pub struct ThreadId(u64);
 
 impl ThreadId {
@@ -81,6 +83,8 @@ pub(super) struct Details {
     pub(super) stack_size: Option<usize>,
     pub(super) body: Option<Body>,
     pub(super) launch: Launch,
+    /// When it was started or adopted.
+    pub(super) started: Moment,
 }
 
 impl Details {
@@ -95,6 +99,7 @@ impl Details {
             stack_size: None,
             body: None,
             launch: Launch::Idle,
+            started: Moment::NEVER,
         }
     }
 }

@@ -185,6 +185,7 @@ impl Thread {
         *record.user.get_mut(registry) = Some(self.clone());
         let details = self.details().get_mut(registry);
         details.launch = launch;
+        details.started = sys::Moment::now();
         if let Some(group) = details.group.clone() {
             group.add(self, registry);
         }

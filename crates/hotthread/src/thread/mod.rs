@@ -18,6 +18,7 @@
 mod block_on;
 mod builder;
 mod cancellation;
+pub(crate) mod census;
 mod current;
 pub(crate) mod door;
 mod fork;

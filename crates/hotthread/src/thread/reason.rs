@@ -1,11 +1,11 @@
 //! What a blocked thread waits for, as it tells those who inspect it.
 
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::ThreadId;
 use super::queue::Key;
-use super::status::Activity;
+use super::status::{Activity, Reading};
+use super::{Record, ThreadId};
 use crate::sys::Moment;
 
 /// Gives the name of a lock's type. A function fits in one atomic, and costs nothing until called.
@@ -36,6 +36,19 @@ impl Reason {
     }
 }
 
+/// What can end a sleep in the door, apart from what is waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Escape {
+    None,
+    Interrupt,
+    /// The call's own, or a cancellation's.
+    Deadline,
+}
+
+impl Escape {
+    const ALL: [Self; 3] = [Self::None, Self::Interrupt, Self::Deadline];
+}
+
 /// The rest of a thread's reason, beside the activity in its status. Only the thread writes it,
 /// before it publishes that activity. No wake-up depends on it, so its atomics are std's own.
 #[repr(align(64))]
@@ -47,18 +60,27 @@ pub(crate) struct Notice {
     label: AtomicPtr<()>,
     /// `Moment::NEVER` while the thread still spins, as the clock is too slow for that.
     since: std::sync::atomic::AtomicU64,
+    /// For each [`Escape`], the last episode in which it slept with that one.
+    slept: [std::sync::atomic::AtomicU64; Escape::ALL.len()],
 }
 
 impl Notice {
     pub(super) fn new() -> Self {
-        Self { episode: 0.into(), subject: 0.into(), label: AtomicPtr::default(), since: 0.into() }
+        Self {
+            episode: 0.into(),
+            subject: 0.into(),
+            label: AtomicPtr::default(),
+            since: 0.into(),
+            slept: Default::default(),
+        }
     }
 
     #[inline]
     pub(super) fn post(&self, reason: Reason) {
-        self.episode.store(self.episode.load(Relaxed) + 1, Relaxed);
+        // Release: a reader that sees the new episode no longer sees the old activity.
+        self.episode.store(self.episode.load(Relaxed) + 1, Release);
         // A reader that sees any of the new reason also sees the new episode.
-        std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+        std::sync::atomic::fence(Release);
         self.subject.store(reason.subject, Relaxed);
         self.label.store(reason.label.map_or(std::ptr::null_mut(), |f| f as *mut ()), Relaxed);
         self.since.store(Moment::NEVER.to_bits(), Relaxed);
@@ -68,5 +90,61 @@ impl Notice {
     #[inline]
     pub(super) fn stamp(&self, now: Moment) {
         self.since.store(self.since.load(Relaxed).min(now.to_bits()), Relaxed);
+    }
+
+    /// Called by the thread each time it is about to sleep in the door.
+    pub(super) fn before_sleep(&self, escape: Escape) {
+        self.slept[escape as usize].store(self.episode.load(Relaxed), Relaxed);
+    }
+}
+
+/// One blocking call, as another thread saw it.
+#[derive(Clone, Copy)]
+pub(crate) struct Episode {
+    number: u64,
+    pub(crate) status: Reading,
+    subject: u64,
+    pub(crate) label: Option<Label>,
+    pub(crate) since: Moment,
+    /// Known once the thread has slept.
+    pub(crate) escape: Option<Escape>,
+}
+
+impl Episode {
+    /// What the thread waits for, if that is an object.
+    pub(crate) fn object(&self) -> Option<Key> {
+        self.label.map(|_| Key::from_bits(self.subject as usize))
+    }
+
+    /// The number of the thread that it joins.
+    pub(crate) fn joined(&self) -> Option<u64> {
+        (self.status.activity() == Activity::Joining).then_some(self.subject)
+    }
+
+    /// Whether the thread was blocked all the time between two sightings.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.number == other.number
+    }
+}
+
+impl Record {
+    /// The call that the thread is blocked in. `None` means that it ran at some time during this.
+    pub(crate) fn episode(&self) -> Option<Episode> {
+        let notice = &self.notice;
+        let number = notice.episode.load(Acquire);
+        let status = self.status.read();
+        let (subject, label) = (notice.subject.load(Relaxed), notice.label.load(Relaxed));
+        let since = Moment::from_bits(notice.since.load(Relaxed));
+        let has_slept_with =
+            |&escape: &Escape| notice.slept[escape as usize].load(Relaxed) == number;
+        let escape = Escape::ALL.into_iter().find(has_slept_with);
+        // Pairs with the fence in `post`.
+        std::sync::atomic::fence(Acquire);
+        if status.activity() == Activity::Running || notice.episode.load(Relaxed) != number {
+            return None;
+        }
+        // SAFETY: only `post` writes the pointer, with null or a `Label`.
+        let label = unsafe { std::mem::transmute::<*mut (), Option<Label>>(label) };
+        Some(Episode { number, status, subject, label, since, escape })
     }
 }

@@ -9,6 +9,8 @@ use crate::sys::{self, Moment, Precision, fence};
 
 /// What a thread is doing, as `java.lang.Thread.State` tells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "json", serde(rename_all = "SCREAMING_SNAKE_CASE"))]
 pub enum ThreadState {
     /// Built, but not started.
     New,
@@ -94,6 +96,35 @@ const TIMED: u32 = 1 << 8;
 /// no wake-up to follow, it hangs the thread.
 const ASLEEP: u32 = 1 << 9;
 
+/// A status at one instant.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading(u32);
+
+impl Reading {
+    pub(crate) fn activity(self) -> Activity {
+        Activity::of(self.0)
+    }
+
+    pub(crate) fn is_timed(self) -> bool {
+        self.0 & TIMED != 0
+    }
+
+    pub(crate) fn is_asleep(self) -> bool {
+        self.0 & ASLEEP != 0
+    }
+
+    pub(crate) fn state(self) -> ThreadState {
+        use Activity::*;
+        match self.activity() {
+            Running => ThreadState::Runnable,
+            Entering | Notified | Requeued | Reentering => ThreadState::Blocked,
+            Sleeping => ThreadState::TimedWaiting,
+            _ if self.is_timed() => ThreadState::TimedWaiting,
+            Parked | Joining | Waiting | Acquiring | Awaiting | Io => ThreadState::Waiting,
+        }
+    }
+}
+
 pub(crate) struct Status(AtomicU32);
 
 impl Status {
@@ -107,15 +138,11 @@ impl Status {
     }
 
     pub(super) fn state(&self) -> ThreadState {
-        use Activity::*;
-        let word = self.0.load(Acquire);
-        match Activity::of(word) {
-            Running => ThreadState::Runnable,
-            Entering | Notified | Requeued | Reentering => ThreadState::Blocked,
-            Sleeping => ThreadState::TimedWaiting,
-            _ if word & TIMED != 0 => ThreadState::TimedWaiting,
-            Parked | Joining | Waiting | Acquiring | Awaiting | Io => ThreadState::Waiting,
-        }
+        self.read().state()
+    }
+
+    pub(crate) fn read(&self) -> Reading {
+        Reading(self.0.load(Acquire))
     }
 
     /// Called by the thread itself, while no notifier can reach it.

@@ -2,6 +2,7 @@
 
 mod block_on;
 mod cancellation;
+mod inspect;
 mod on_interrupt;
 mod sleep;
 mod support;

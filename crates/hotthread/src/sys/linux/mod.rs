@@ -2,6 +2,7 @@
 
 mod hooks;
 mod spawn;
+mod tasks;
 
 use std::io;
 use std::num::{NonZeroU32, NonZeroU64};
@@ -111,7 +112,7 @@ pub(crate) fn is_multiprocessor() -> bool {
 }
 
 /// The system's name for a running thread. It must not be used after that thread has ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct OsThread(Pid);
 
 /// The nice value that stands for normal priority: the main thread's, before we changed any.

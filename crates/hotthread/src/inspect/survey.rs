@@ -1,0 +1,185 @@
+//! One reading of every thread, and who holds what according to it.
+
+use std::collections::HashMap;
+use std::sync::atomic::{Ordering, fence};
+
+use super::{LockKind, WaitKind};
+use crate::monitor;
+use crate::sys::Moment;
+use crate::thread::census::{self, Member};
+use crate::thread::held::Hold;
+use crate::thread::queue::Key;
+use crate::thread::reason::{Episode, Escape, Label};
+use crate::thread::record::Index;
+use crate::thread::registry;
+use crate::thread::status::Activity;
+
+/// A thread, by its place in [`Survey::members`].
+pub(super) type Seat = usize;
+
+pub(super) struct Survey {
+    pub(super) members: Vec<Member>,
+    pub(super) taken: Moment,
+    locks: HashMap<usize, Lock>,
+    /// For each member, whether only other threads can end its wait.
+    stuck: Vec<Certainty>,
+}
+
+/// How far a wait can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Certainty {
+    No,
+    /// A thread is still on its way to sleep, or out of it. A later survey will tell.
+    Maybe,
+    Yes,
+}
+
+/// An object that is held or waited on.
+#[derive(Default)]
+struct Lock {
+    label: Option<Label>,
+    holders: Vec<Seat>,
+    /// Whether a thread needs to enter it, as a monitor.
+    has_entrants: bool,
+    /// The owner according to those threads (I2).
+    watched: Option<Index>,
+}
+
+pub(super) fn kind_of_wait(episode: &Episode) -> WaitKind {
+    match episode.status.activity() {
+        Activity::Sleeping => WaitKind::Sleep,
+        Activity::Parked => WaitKind::Park,
+        Activity::Joining => WaitKind::Join,
+        Activity::Waiting => WaitKind::MonitorWait,
+        Activity::Entering => WaitKind::MonitorEnter,
+        Activity::Notified | Activity::Requeued | Activity::Reentering => WaitKind::MonitorReenter,
+        Activity::Acquiring => WaitKind::Lock,
+        Activity::Running | Activity::Awaiting => WaitKind::Condition,
+        Activity::Io => WaitKind::Io,
+    }
+}
+
+pub(super) fn kind_of_hold(_: Hold) -> LockKind {
+    LockKind::Monitor
+}
+
+impl Survey {
+    pub(super) fn take() -> Self {
+        let mut members = census::take();
+        let mut locks = index_locks(&mut members);
+        for (&address, lock) in &mut locks {
+            let key = Key::from_bits(address);
+            lock.watched = lock.has_entrants.then(|| monitor::watched_owner(key)).flatten();
+            lock.drop_false_claims(key, &mut members);
+        }
+        // All of the above comes before each second look (I1).
+        fence(Ordering::SeqCst);
+        let stuck = members.iter().map(second_look).collect();
+        Self { members, taken: Moment::now(), locks, stuck }
+    }
+
+    pub(super) fn label_of(&self, object: Key) -> Option<Label> {
+        self.locks.get(&object.to_bits())?.label
+    }
+
+    /// The threads that must act before this one can go on.
+    pub(super) fn blockers(&self, waiter: Seat) -> impl Iterator<Item = Seat> {
+        let joined = self.members[waiter].episode.and_then(|episode| episode.joined());
+        let joined = joined.and_then(|number| {
+            let seat = self.members.binary_search_by_key(&number, |other| other.thread.id().get());
+            seat.ok().filter(|&seat| !self.members[seat].has_ended())
+        });
+        let holders = self.wanted_lock(waiter).map_or(&[][..], |lock| &lock.holders);
+        holders.iter().copied().filter(move |&holder| holder != waiter).chain(joined)
+    }
+
+    /// Whether the thread stays blocked for as long as one of its blockers is blocked or dead.
+    pub(super) fn is_stuck(&self, waiter: Seat) -> Certainty {
+        match self.wanted_lock(waiter) {
+            Some(lock) if lock.has_entrants && lock.watched.is_none() => {
+                self.stuck[waiter].min(Certainty::Maybe)
+            }
+            _ => self.stuck[waiter],
+        }
+    }
+
+    fn wanted_lock(&self, waiter: Seat) -> Option<&Lock> {
+        let episode = self.members[waiter].episode.filter(|seen| kind_of_wait(seen).is_for_lock());
+        self.locks.get(&episode?.object()?.to_bits())
+    }
+}
+
+fn index_locks(members: &mut [Member]) -> HashMap<usize, Lock> {
+    let mut locks = HashMap::<usize, Lock>::new();
+    for (seat, member) in members.iter_mut().enumerate() {
+        if let Some(episode) = member.episode
+            && let Some(object) = episode.object()
+        {
+            let kind = kind_of_wait(&episode);
+            let lock = locks.entry(object.to_bits()).or_default();
+            lock.label = episode.label;
+            lock.has_entrants |= matches!(kind, WaitKind::MonitorEnter | WaitKind::MonitorReenter);
+            // It lists its monitor for an instant at each end of a wait.
+            member.holds.retain(|&(key, _)| key != object || kind == WaitKind::Lock);
+        }
+        // An entry that moves within the spill can be read twice.
+        member.holds.sort_unstable_by_key(|(key, _)| key.to_bits());
+        member.holds.dedup_by_key(|(key, _)| *key);
+        for (key, _) in &member.holds {
+            locks.entry(key.to_bits()).or_default().holders.push(seat);
+        }
+    }
+    locks
+}
+
+impl Lock {
+    /// Leaves one owner at most, unless all share the lock. Several can list it: one after another,
+    /// by a biased entry that is backed out, or by a forgotten guard whose address was used again.
+    fn drop_false_claims(&mut self, key: Key, members: &mut [Member]) {
+        let shares = |seat: &Seat| {
+            let holds = &members[*seat].holds;
+            let at = holds.binary_search_by_key(&key.to_bits(), |(key, _)| key.to_bits());
+            at.is_ok_and(|at| kind_of_hold(holds[at].1) == LockKind::Shared)
+        };
+        if self.watched.is_none() && (self.holders.len() < 2 || self.holders.iter().all(shares)) {
+            return;
+        }
+        let owner = match self.watched {
+            Some(owner) => self.holders.iter().copied().find(|&s| members[s].record.index == owner),
+            None => self.only_lasting_claim(key, members),
+        };
+        for seat in self.holders.extract_if(.., |seat| Some(*seat) != owner) {
+            members[seat].holds.retain(|&(held, _)| held != key);
+        }
+    }
+
+    /// The one live thread that still lists the lock. If another holds it, a dead thread doesn't.
+    fn only_lasting_claim(&self, key: Key, members: &[Member]) -> Option<Seat> {
+        let registry = registry::lock();
+        let mut lasting = self.holders.iter().copied().filter(|&seat| {
+            let member = &members[seat];
+            !member.has_ended() && member.record.held.list(&registry).any(|(held, _)| held == key)
+        });
+        lasting.next().filter(|_| lasting.next().is_none())
+    }
+}
+
+/// Judges a thread by I1 and I3.
+fn second_look(member: &Member) -> Certainty {
+    // The flag comes first: a thread that clears it doesn't sleep again in that episode.
+    let is_interrupted = member.thread.is_interrupted();
+    let (Some(first), Some(second)) = (member.episode, member.record.episode()) else {
+        return Certainty::No;
+    };
+    if !first.is_same_as(&second) || first.status.is_timed() {
+        return Certainty::No;
+    }
+    // A thread that was notified in its sleep hasn't woken to say that nothing ends its re-entry.
+    let is_reentry = kind_of_wait(&first) == WaitKind::MonitorReenter;
+    match if is_reentry { Some(Escape::None) } else { second.escape } {
+        Some(Escape::Deadline) => Certainty::No,
+        Some(Escape::Interrupt) if is_interrupted => Certainty::Maybe,
+        Some(_) if second.status.is_asleep() => Certainty::Yes,
+        _ => Certainty::Maybe,
+    }
+}
