@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod stress;
 
 use std::path::Path;
 
@@ -18,6 +19,9 @@ enum Task {
     /// Compare hotthread with the JDK on PATH
     #[command(disable_help_flag = true)]
     Conformance(Forwarded),
+    /// Check exclusion and progress on real cores; `--sanitizer thread|address` may come first
+    #[command(disable_help_flag = true)]
+    Stress(stress::Args),
 }
 
 /// Arguments that belong to the program that a task runs.
@@ -33,5 +37,6 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
+        Task::Stress(args) => stress::run(&shell, &args),
     }
 }

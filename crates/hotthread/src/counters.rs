@@ -59,3 +59,18 @@ impl Counter {
         COUNTS[self as usize].fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     }
 }
+
+/// The hot side of the asymmetric fence, for its store-buffer test.
+#[cfg(feature = "counters")]
+#[doc(hidden)]
+#[inline(always)]
+pub fn light_fence() {
+    crate::sys::fence::light();
+}
+
+/// The rare side of the asymmetric fence, for its store-buffer test.
+#[cfg(feature = "counters")]
+#[doc(hidden)]
+pub fn heavy_fence() {
+    crate::sys::fence::heavy();
+}

@@ -1,0 +1,52 @@
+//! What the threads of a round do: a file for each kind, with a `play` that panics on a fault.
+
+mod bias;
+mod exclusion;
+mod life;
+mod notify;
+mod relay;
+
+use hotthread::counters::Counters;
+
+use crate::round::Round;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Scenario {
+    /// Every way to enter, on few monitors or many, among interrupts
+    Exclusion,
+    /// Owners earn biases, and visitors revoke them
+    Bias,
+    /// Single notifies race timeouts and interrupts
+    Notify,
+    /// A baton goes round by unpark, interrupt and notify, with no timeout to hide a loss
+    Relay,
+    /// Threads start, end and are joined
+    Life,
+}
+
+impl Scenario {
+    pub(crate) fn play(self, round: &mut Round) {
+        match self {
+            Self::Exclusion => exclusion::play(round),
+            Self::Bias => bias::play(round),
+            Self::Notify => notify::play(round),
+            Self::Relay => relay::play(round),
+            Self::Life => life::play(round),
+        }
+    }
+
+    /// What the scenario must meet in every setting, and how often the process has met it.
+    pub(crate) fn races(self, met: &Counters) -> Vec<(&'static str, u64)> {
+        match self {
+            Self::Exclusion => vec![("a queue", met.queued), ("a hand-off", met.handoffs)],
+            Self::Notify => vec![
+                ("an inflation", met.inflations),
+                ("a deflation", met.deflations),
+                ("a notify racing a timeout", met.timeout_races),
+                ("a notify racing an interrupt", met.interrupt_races),
+            ],
+            Self::Relay => vec![("a sleep", met.sleeps)],
+            Self::Bias | Self::Life => vec![],
+        }
+    }
+}
