@@ -257,7 +257,7 @@ fn finish() {
     let (thread, record) = (me.thread().clone(), me.record());
     me.trim_spill();
     let mut registry = registry::lock();
-    let _dropped_unlocked = thread.end(&mut registry);
+    let group = thread.end(&mut registry);
     // A record that lists a lock stays with its thread for ever, so that nobody inherits the lock.
     if record.held.list(&registry).next().is_none() {
         me.local().adoption.set(Adoption::Late);
@@ -266,4 +266,6 @@ fn finish() {
     }
     drop(registry);
     queue::wake_all(thread.end_key());
+    // It may be the last handle, and own a panic handler of the user's.
+    super::panic::contain(|| drop(group));
 }
