@@ -68,10 +68,14 @@ pub(super) fn names() -> Vec<&'static str> {
 /// Sets each option that `text` gives properly, and returns what is wrong with the others.
 pub(super) fn overlay(options: &mut Options, text: &str) -> Vec<OptionsError> {
     let text = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
-    text.split(|c: char| c == ',' || c == ';' || c.is_whitespace())
-        .filter(|pair| !pair.is_empty())
-        .filter_map(|pair| set(options, pair).err())
-        .collect()
+    let words = text.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+    let mut words = words.filter(|word| !word.is_empty()).peekable();
+    let pairs = std::iter::from_fn(|| {
+        let pair = words.next()?;
+        let unit = words.next_if(|word| units_per_second(&word.to_lowercase()).is_some());
+        Some([pair, unit.unwrap_or_default()].concat())
+    });
+    pairs.filter_map(|pair| set(options, &pair).err()).collect()
 }
 
 fn set(options: &mut Options, pair: &str) -> Result<(), OptionsError> {
@@ -97,12 +101,15 @@ fn switch(value: &str) -> Option<bool> {
 
 fn duration(value: &str) -> Option<Duration> {
     let (number, unit) = value.split_at(value.find(char::is_alphabetic)?);
-    let per_second = match unit {
-        "ns" => 1e9,
-        "us" | "µs" => 1e6,
-        "ms" => 1e3,
-        "s" => 1.0,
-        _ => return None,
-    };
-    Duration::try_from_secs_f64(number.parse::<f64>().ok()? / per_second).ok()
+    Duration::try_from_secs_f64(number.parse::<f64>().ok()? / units_per_second(unit)?).ok()
+}
+
+fn units_per_second(unit: &str) -> Option<f64> {
+    match unit {
+        "ns" => Some(1e9),
+        "us" | "µs" => Some(1e6),
+        "ms" => Some(1e3),
+        "s" => Some(1.0),
+        _ => None,
+    }
 }
