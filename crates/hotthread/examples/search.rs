@@ -1,7 +1,6 @@
 //! Searches a folder tree for a fixed string, with a group of threads that one interrupt stops.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,6 +10,7 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use hotthread::{Builder, Interrupted, Monitor, ThreadGroup};
 use memchr::memmem::Finder;
+use same_file::Handle;
 use walkdir::WalkDir;
 
 /// Prints `path:line number:line` for each line that contains TEXT.
@@ -63,8 +63,10 @@ struct Search {
     args: Args,
     group: ThreadGroup,
     queue: Queue,
-    /// The number of matches. Holding it also gives the right to print one.
-    matches: Monitor<u64>,
+    output: Monitor<io::Stdout>,
+    /// It may be a file in the folder, which would then grow for ever.
+    output_file: Option<Handle>,
+    matches: AtomicU64,
     files: AtomicU64,
     errors: AtomicU64,
 }
@@ -83,48 +85,46 @@ impl Search {
     }
 
     fn work(&self) -> Result<(), Interrupted> {
-        let finder = Finder::new(&self.args.text);
         while let Some(path) = self.queue.take()? {
             self.files.fetch_add(1, Relaxed);
-            if let Err(error) = self.search(&path, &finder)? {
-                self.complain(format_args!("{}: {error}", path.display()));
+            match self.search(&path) {
+                Ok(()) => {}
+                Err(error) if error.is::<Interrupted>() => return Err(Interrupted),
+                Err(error) => self.complain(format_args!("{}: {error}", path.display())),
             }
         }
         Ok(())
     }
 
-    fn search(&self, path: &Path, finder: &Finder) -> Result<io::Result<()>, Interrupted> {
-        let lines = File::open(path).map(BufReader::new).and_then(|mut file| {
-            let is_text = !file.fill_buf()?.contains(&0);
-            Ok(is_text.then(|| file.split(b'\n')).into_iter().flatten())
-        });
-        let Ok(lines) = lines else { return Ok(lines.map(drop)) };
-        for (number, line) in (1..).zip(lines) {
+    fn search(&self, path: &Path) -> anyhow::Result<()> {
+        let (file, finder) = (Handle::from_path(path)?, Finder::new(&self.args.text));
+        let mut reader = BufReader::new(file.as_file());
+        if Some(&file) == self.output_file.as_ref() || reader.fill_buf()?.contains(&0) {
+            return Ok(());
+        }
+        for (number, line) in (1..).zip(reader.split(b'\n')) {
             hotthread::check_interrupt()?;
-            let Ok(line) = line else { return Ok(line.map(drop)) };
+            let line = line?;
             if finder.find(&line).is_some() {
                 self.print(path, number, line.strip_suffix(b"\r").unwrap_or(&line))?;
             }
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
     fn print(&self, path: &Path, number: u64, line: &[u8]) -> Result<(), Interrupted> {
-        let mut matches = self.matches.lock();
+        let line = String::from_utf8_lossy(line);
+        let mut output = self.output.lock_interruptibly()?;
         // Whoever held the monitor last may have stopped the group.
         hotthread::check_interrupt()?;
-        let line = String::from_utf8_lossy(line);
-        match writeln!(io::stdout(), "{}:{number}:{line}", path.display()) {
-            Ok(()) => *matches += 1,
-            Err(error) => {
-                if error.kind() != io::ErrorKind::BrokenPipe {
-                    self.complain(error);
-                }
-                self.group.interrupt();
-            }
-        }
-        if self.args.first {
+        self.matches.fetch_add(1, Relaxed);
+        let written = writeln!(output, "{}:{number}:{line}", path.display());
+        if self.args.first || written.is_err() {
             self.group.interrupt();
+        }
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => self.complain(error),
+            _ => {}
         }
         Ok(())
     }
@@ -140,7 +140,9 @@ fn main() -> anyhow::Result<ExitCode> {
         args: Args::parse(),
         group: ThreadGroup::new("search"),
         queue: Queue::default(),
-        matches: Monitor::new(0),
+        output: Monitor::new(io::stdout()),
+        output_file: Handle::stdout().ok(),
+        matches: AtomicU64::new(0),
         files: AtomicU64::new(0),
         errors: AtomicU64::new(0),
     }));
@@ -151,7 +153,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let workers = hotthread::available_parallelism()?.get();
     let member = |name: String| Builder::new().name(name).group(&search.group);
     // Nothing is printed, and so nobody stops the group, until all have joined it.
-    let starting = search.matches.lock();
+    let starting = search.output.lock();
     for number in 0..workers {
         member(format!("worker-{number}")).spawn(|| search.work())?;
     }
@@ -164,12 +166,12 @@ fn main() -> anyhow::Result<ExitCode> {
         Err(Interrupted) => Some((" (interrupted)", 130)),
     };
     search.group.interrupt();
-    // A second Ctrl-C ends the program, should a worker be stuck in a write.
-    search.group.join()?;
+    // A worker that is stuck in a write, because nobody reads, is left behind.
+    let _ = search.group.join_timeout(Duration::from_millis(200));
 
-    let (matches, files) = (*search.matches.lock(), search.files.load(Relaxed));
+    let (matches, files) = (search.matches.load(Relaxed), search.files.load(Relaxed));
     let status = if search.errors.load(Relaxed) > 0 { 2 } else { u8::from(matches == 0) };
     let (note, status) = stopped.unwrap_or(("", status));
-    eprintln!("{matches} matches, {files} files searched in {:.1?}{note}", start.elapsed());
+    eprintln!("matches: {matches}, files: {files}, time: {:.1?}{note}", start.elapsed());
     Ok(ExitCode::from(status))
 }
