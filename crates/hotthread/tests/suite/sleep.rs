@@ -2,23 +2,55 @@
 
 use std::time::{Duration, Instant};
 
-use hotthread::{Interrupted, ThreadState};
+use hotthread::ThreadState::TimedWaiting;
+use hotthread::{Interrupted, current, interrupted, sleep, sleep_until, yield_now};
 
-use crate::support::{await_state, isolated};
+use crate::support::*;
 
 #[test]
 fn an_interrupt_ends_a_sleep() {
-    let sleeper = hotthread::spawn(|| (hotthread::sleep(Duration::MAX), hotthread::interrupted()));
-    await_state(sleeper.thread(), ThreadState::TimedWaiting);
+    let sleeper = spawn_until(TimedWaiting, || (sleep(Duration::MAX), interrupted()));
     sleeper.thread().interrupt();
-    assert_eq!(sleeper.join().unwrap(), (Err(Interrupted), false));
+    assert_eq!(finish(sleeper), (Err(Interrupted), false));
 }
 
 #[test]
-fn a_yield_can_be_made_to_sleep() {
-    isolated("yield=sleep,min_sleep=30ms", || {
+fn a_sleep_never_ends_early() {
+    for time in (0..24).map(|power| Duration::from_nanos(1 << power)) {
         let start = Instant::now();
-        hotthread::yield_now();
-        assert!(start.elapsed() >= Duration::from_millis(30));
+        sleep(time).unwrap();
+        assert!(start.elapsed() >= time);
+        let deadline = Instant::now() + time;
+        sleep_until(deadline).unwrap();
+        assert!(Instant::now() >= deadline);
+    }
+}
+
+#[test]
+fn a_sleep_keeps_its_monitors_and_ignores_unparks() {
+    let monitor = monitor(());
+    let sleeper = spawn_until(TimedWaiting, || {
+        let _guard = monitor.lock();
+        sleep(Duration::MAX)
     });
+    sleeper.thread().unpark();
+    assert!(monitor.lock_timeout(BRIEF).is_none());
+    sleeper.thread().interrupt();
+    assert_eq!(finish(sleeper), Err(Interrupted));
+}
+
+#[test]
+fn a_deadline_that_has_passed_still_answers_an_interrupt() {
+    current().interrupt();
+    assert_eq!(sleep_until(Instant::now()), Err(Interrupted));
+    assert_eq!(sleep_until(Instant::now()), Ok(()));
+}
+
+#[test]
+fn a_yield_keeps_the_flag_and_the_monitors() {
+    let monitor = monitor(());
+    let _guard = monitor.lock();
+    current().interrupt();
+    yield_now();
+    assert!(interrupted() && monitor.holds_lock());
 }

@@ -3,10 +3,12 @@
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use hotthread::{Thread, ThreadState};
+use hotthread::{JoinHandle, RawMonitor, Thread, ThreadState, counters};
 
 /// Only a hang reaches this, however busy the machine.
 pub const HANG: Duration = Duration::from_secs(90);
+/// A timeout that a test waits out.
+pub const BRIEF: Duration = Duration::from_millis(20);
 
 /// Waits until `condition` holds.
 #[track_caller]
@@ -24,6 +26,76 @@ pub fn await_state(thread: &Thread, state: ThreadState) {
     eventually(&format!("{thread:?} is {state}"), || thread.state() == state);
 }
 
+/// Spawns a thread, and waits until it is in `state`.
+#[track_caller]
+pub fn spawn_until<T: Send + 'static>(
+    state: ThreadState,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let handle = hotthread::spawn(work);
+    await_state(handle.thread(), state);
+    handle
+}
+
+/// The result of a thread that must end, and not by a panic.
+#[track_caller]
+pub fn finish<T>(handle: JoinHandle<T>) -> T {
+    hotthread::uninterruptibly(|| handle.join_timeout(HANG)).unwrap()
+}
+
+/// Runs `work` on another thread.
+#[track_caller]
+pub fn elsewhere<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+/// Lets any thread borrow `value`.
+pub fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+/// Runs `work`, which must take at least [`BRIEF`].
+#[track_caller]
+pub fn in_full<T>(work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    assert!(start.elapsed() >= BRIEF, "it returned early, after {:?}", start.elapsed());
+    result
+}
+
+/// Runs `work`, which must panic with a message that contains `part`.
+#[track_caller]
+pub fn assert_panics<T>(part: &str, work: impl FnOnce() -> T) {
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    let payload = result.err().expect("there was no panic");
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(payload.downcast_ref().copied()).unwrap_or_default();
+    assert!(text.contains(part), "{text:?} doesn't say {part:?}");
+}
+
+/// A flag that threads wait for without this library, so that they stay `Runnable`.
+#[derive(Default)]
+pub struct Gate(std::sync::OnceLock<()>);
+
+impl Gate {
+    pub fn closed() -> &'static Self {
+        leak(Self::default())
+    }
+
+    pub fn open(&self) {
+        self.0.get_or_init(|| ());
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    #[track_caller]
+    pub fn pass(&self) {
+        eventually("the gate opens", || self.is_open());
+    }
+}
+
 /// Runs the calling test again in a process of its own, set up by `prepare`, where it does `body`
 /// and exits. The calling process gets that one's output.
 pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -> Output {
@@ -31,6 +103,9 @@ pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -
     const BEGAN: &str = "the test's body began";
 
     if std::env::var_os(MARK).is_some() {
+        // SAFETY: no memory is involved. The signal ends a process that hangs.
+        #[cfg(unix)]
+        let _ = unsafe { libc::alarm(2 * HANG.as_secs() as u32) };
         println!("{BEGAN}");
         body();
         std::process::exit(0);
@@ -39,6 +114,7 @@ pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -
     let mut command = Command::new(std::env::current_exe().unwrap());
     // With two test threads, each test has a thread of its own, named after it.
     command.args([&test, "--exact", "--nocapture", "--test-threads=2"]).env(MARK, "1");
+    command.env("RUST_BACKTRACE", "0");
     prepare(&mut command);
     let output = command.output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains(BEGAN), "{test}: {output:?}");
@@ -48,7 +124,63 @@ pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -
 /// Runs `body` in a process of its own, with these `HOTTHREAD_OPTIONS`, and requires it to succeed.
 pub fn isolated(options: &str, body: impl FnOnce()) -> Output {
     let output = in_own_process(|command| _ = command.env("HOTTHREAD_OPTIONS", options), body);
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{}\n{errors}", output.status);
+    assert!(output.status.success(), "{options}: {}\n{}", output.status, stderr(&output));
     output
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// The options under which monitors earn a bias.
+pub const BIASED: &str = "heavy_fence=on";
+
+/// Runs `body` in three processes: with real fences, with the heavy fence, and with biases too.
+pub fn in_each_mode(body: impl Fn()) {
+    for options in ["heavy_fence=off", "heavy_fence=on,biased_locking=off", BIASED] {
+        isolated(options, &body);
+    }
+}
+
+/// Under [`BIASED`], repeats `enter_and_leave` until that has earned a bias.
+#[track_caller]
+pub fn earn_bias(mut enter_and_leave: impl FnMut()) {
+    if std::env::var("HOTTHREAD_OPTIONS").is_ok_and(|options| options == BIASED) {
+        let before = counters::read().biases;
+        let earned = (0..700).any(|_| {
+            (0..100).for_each(|_| enter_and_leave());
+            counters::read().biases > before
+        });
+        assert!(earned, "70,000 entries in a row earned no bias");
+    }
+}
+
+/// Enters and leaves `monitor`.
+pub fn visit(monitor: &RawMonitor) {
+    monitor.enter();
+    monitor.exit().unwrap();
+}
+
+/// A new monitor. Under [`BIASED`], it is biased to the caller.
+pub fn raw_monitor() -> &'static RawMonitor {
+    let monitor = leak(RawMonitor::new());
+    earn_bias(|| visit(monitor));
+    monitor
+}
+
+/// The same, with a value.
+pub fn monitor<T>(value: T) -> &'static hotthread::Monitor<T> {
+    let monitor = leak(hotthread::Monitor::new(value));
+    earn_bias(|| drop(monitor.lock()));
+    monitor
+}
+
+/// Whether another thread can enter `monitor` at once.
+pub fn is_free(monitor: &RawMonitor) -> bool {
+    elsewhere(|| monitor.try_enter() && monitor.exit().is_ok())
+}
+
+/// Leaves `monitor` entirely, and says how deep the caller was in it.
+pub fn unwind(monitor: &RawMonitor) -> usize {
+    std::iter::from_fn(|| monitor.exit().ok()).count()
 }
