@@ -1,10 +1,12 @@
 //! Spinning for a monitor that is taken.
 //!
 //! Moving a lock and its data to another core costs more than many short critical sections. So
-//! two threads that both lock all the time are fastest in long turns, and such a thread is polite:
-//! it takes a monitor only if its last owner doesn't come straight back. A thread that locks
-//! rarely is eager, and takes the first chance. The entry queue bounds how long politeness lasts.
+//! threads that lock all the time are fastest in long turns, and such a thread is *polite*: it
+//! takes a monitor only once the last owner has left it alone. A thread with enough work between
+//! its entries is *eager*, and takes the first chance. Where the line lies depends on the machine,
+//! so each thread times its own cache misses. The entry queue bounds how long politeness lasts.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::bias;
@@ -12,11 +14,20 @@ use super::word::{Place, State, Word};
 use crate::sys::shim::spin_loop;
 use crate::sys::{self, Moment};
 use crate::thread::Current;
+use crate::thread::held::Slot;
 
-/// A thread that enters monitors this often is polite.
-const BUSY_PERIOD: Duration = Duration::from_nanos(250);
-/// A monitor that stays open this long isn't being relocked in a loop.
-const IDLE: Duration = Duration::from_nanos(200);
+/// How many collisions an eager thread lets pass before it judges its manners again.
+const COLLISIONS_PER_JUDGEMENT: u32 = 8;
+/// Tries that an eager thread makes before it reads the clock.
+const QUICK_TRIES: u32 = 16;
+/// After this many entries with no other owner in between, a monitor no longer counts as shared.
+const SHARED_FOR: u32 = 8;
+/// A thread that locks this often is polite on any machine.
+const FAST_PACE: Duration = Duration::from_nanos(20);
+/// A longer delay between two reads of the word is no cache miss, but a pause of the thread.
+const SLOWEST_TRANSFER: Duration = Duration::from_nanos(400);
+/// A monitor that stays open this long has been left alone.
+const ABANDONED: Duration = Duration::from_micros(2);
 /// The range of how long a thread spins on a monitor that stays held.
 const SHORTEST_SPIN: Duration = Duration::from_micros(1);
 const LONGEST_SPIN: Duration = Duration::from_micros(16);
@@ -27,27 +38,8 @@ pub(super) enum Manners {
     Polite,
 }
 
-/// What a spinner saw.
-pub(super) enum Sighting {
-    /// It has the monitor, and displaced this word.
-    Won(Word),
-    /// Others keep entering and leaving.
-    Turnover,
-    /// The monitor stayed taken.
-    Taken,
-}
-
-impl Manners {
-    /// Judges by how fast the caller has been locking since it last had to compete.
-    pub(super) fn of(me: Current) -> Self {
-        let history = &me.local().locking;
-        let (then, entries_then) = history.last_collision.get();
-        let entries = history.entries.get().wrapping_sub(entries_then).saturating_add(2);
-        if Moment::now().since(then) < BUSY_PERIOD * entries { Self::Polite } else { Self::Eager }
-    }
-}
-
-/// One attempt, which revokes a bias if need be. Gives the displaced word.
+/// One attempt, which revokes a bias if need be. Like the others here, it gives the displaced word
+/// if it takes the monitor.
 #[inline]
 pub(super) fn try_take(me: Current, place: Place<'_>) -> Option<Word> {
     let mut word = place.load();
@@ -64,38 +56,135 @@ pub(super) fn try_take(me: Current, place: Place<'_>) -> Option<Word> {
     }
 }
 
-/// Watches the word for a moment, and takes the monitor if manners allow.
-pub(super) fn look(me: Current, place: Place<'_>, manners: Manners) -> Sighting {
-    if !sys::is_multiprocessor() {
-        return try_take(me, place).map_or(Sighting::Taken, Sighting::Won);
+/// One attempt at a monitor that another core has probably had last. It guesses the word, as the
+/// processor would start a load too early, and take the cache line from the owner.
+#[inline]
+pub(super) fn take_shared(me: Current, home: &Slot, place: Place<'_>) -> Option<Word> {
+    let (index, guess) = (me.record().index, &me.local().locking.last_shared_word);
+    let word = match place.exchange(Word::from_bits(guess.get()), Word::held(index)) {
+        Ok(()) => Word::from_bits(guess.get()),
+        Err(actual) if actual.is_open() && place.replace(actual, Word::held(index)) => actual,
+        Err(_) => return None,
+    };
+    let displaced = word.displaced_by(index);
+    if displaced == word {
+        home.shared_for.store(home.shared_for.load(Relaxed) - 1, Relaxed);
+    } else {
+        home.shared_for.store(SHARED_FOR, Relaxed);
+        guess.set(word.to_bits());
     }
+    Some(displaced)
+}
+
+/// Spins for a monitor that the fast path found taken. Failure gives the manners to go on with.
+#[inline]
+pub(super) fn on_collision(me: Current, place: Place<'_>) -> Result<Word, Manners> {
     let history = &me.local().locking;
-    let start = Moment::now();
-    let give_up = start + history.spin_time.get().max(SHORTEST_SPIN);
-    let (mut now, mut open_since) = (start, None);
-    loop {
-        let word = place.load();
-        let displaced = match word.state() {
-            State::Open if manners == Manners::Eager || word.is_vacated() => {
-                place.claim(word, me.record().index)
-            }
-            State::Open if now.since(*open_since.get_or_insert(now)) < IDLE => None,
-            State::Open => place.claim(word, me.record().index),
-            State::Reserved => return Sighting::Taken,
-            State::Held(_) if open_since.is_some() => return Sighting::Turnover,
-            State::Held(_) => None,
-            State::Biased(_) | State::Revoked(_) => bias::take(me, place, word),
-        };
-        if let Some(displaced) = displaced {
-            history.last_collision.set((now, history.entries.get()));
-            return Sighting::Won(displaced);
-        }
-        if now > give_up && !word.is_open() {
-            return Sighting::Taken;
+    let Some(left) = history.eager_collisions.get().checked_sub(1) else {
+        let manners = judge_manners(me, place);
+        return look(me, place, manners).ok_or(manners);
+    };
+    history.eager_collisions.set(left);
+    me.record().held.home(place.key()).shared_for.store(SHARED_FOR, Relaxed);
+    for _ in 0..QUICK_TRIES {
+        if let Some(displaced) = try_take(me, place) {
+            return Ok(displaced);
         }
         spin_loop();
-        now = Moment::now();
     }
+    look(me, place, Manners::Eager).ok_or_else(|| judge_manners(me, place))
+}
+
+/// A thread is polite if it does less between two entries than it takes to move a cache line.
+fn judge_manners(me: Current, place: Place<'_>) -> Manners {
+    if !sys::is_multiprocessor() {
+        return Manners::Eager;
+    }
+    let history = &me.local().locking;
+    let shared_for = &me.record().held.home(place.key()).shared_for;
+    let now = Moment::now();
+    let (then, entries_then) = history.pace_mark.replace((now, history.entries.get()));
+    let entries = history.entries.get().wrapping_sub(entries_then).saturating_add(1);
+    // Sharing makes each entry take about twice as long.
+    let slowdown = if shared_for.load(Relaxed) > 0 { 2 } else { 1 };
+    if now.since(then) < (history.transfer_time.get() / 2 + FAST_PACE) * slowdown * entries {
+        shared_for.store(0, Relaxed);
+        history.eager_collisions.set(0);
+        return Manners::Polite;
+    }
+    history.eager_collisions.set(COLLISIONS_PER_JUDGEMENT);
+    Manners::Eager
+}
+
+/// Keeps the time that the caller spent in a queue out of its next judgement.
+pub(super) fn restart_pace(me: Current, now: Moment) {
+    let history = &me.local().locking;
+    history.pace_mark.set((now, history.entries.get()));
+}
+
+/// Watches the word for a moment, and takes the monitor if manners allow.
+pub(super) fn look(me: Current, place: Place<'_>, manners: Manners) -> Option<Word> {
+    if !sys::is_multiprocessor() {
+        return try_take(me, place);
+    }
+    let history = &me.local().locking;
+    let mut before = Moment::now();
+    let give_up = before + history.spin_time.get().max(SHORTEST_SPIN);
+    let (mut last, mut open_since) = (None, None);
+    loop {
+        let (word, now) = (place.load(), Moment::now());
+        if last.replace(word).is_some_and(|last| last != word) {
+            let sample = now.since(before).min(SLOWEST_TRANSFER);
+            history.transfer_time.update(|time| (time * 7 + sample) / 8);
+        }
+        let displaced = match word.state() {
+            State::Open
+                if manners == Manners::Eager
+                    || word.is_vacated()
+                    || before.since(*open_since.get_or_insert(now)) >= ABANDONED =>
+            {
+                place.claim(word, me.record().index)
+            }
+            State::Reserved => return None,
+            State::Held(_) if open_since.is_some() => return None,
+            State::Open | State::Held(_) => None,
+            State::Biased(_) | State::Revoked(_) => bias::take(me, place, word),
+        };
+        if displaced.is_some() || now > give_up && !word.is_open() {
+            return displaced;
+        }
+        before = now;
+    }
+}
+
+/// Spins for the monitor after a wait. A notifier often has a batch of work to do with it, and
+/// then waits itself. Each look would slow that down, so the caller learns how long to hold off.
+#[inline]
+pub(super) fn after_notify(me: Current, place: Place<'_>) -> Option<Word> {
+    /// The delay is counted in parts of a spin, so that it can shrink slowly.
+    const PARTS: u32 = 8;
+    const LONGEST_DELAY: u32 = 100 * PARTS;
+    const LOOKS: u32 = 4;
+
+    let learnt = &me.local().locking.reentry_delay;
+    let delay = learnt.get();
+    for look in (0..LOOKS).take_while(|_| sys::is_multiprocessor()) {
+        (0..if look == 0 { delay / PARTS } else { 2 << look }).for_each(|_| spin_loop());
+        sys::prefetch_for_write(place.0);
+        let word = place.load();
+        if word.is_open()
+            && word.is_vacated()
+            && let Some(displaced) = place.claim(word, me.record().index)
+        {
+            let was_late = look == 0;
+            let next =
+                if was_late { delay.saturating_sub(1 + delay / 32) } else { delay + 4 * PARTS };
+            learnt.set(next.min(LONGEST_DELAY));
+            return Some(displaced);
+        }
+    }
+    learnt.set(delay / 2);
+    try_take(me, place).or_else(|| look(me, place, Manners::Eager))
 }
 
 /// Adapts the caller's spin to a monitor that stayed taken for `extra` after it gave up.

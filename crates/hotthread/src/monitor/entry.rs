@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::bias;
-use super::compete::{self, Manners, Sighting};
+use super::compete::{self, Manners};
 use super::word::{Place, State, Word};
 use crate::counters::Counter;
 use crate::sys::{Moment, fence};
@@ -56,10 +56,10 @@ pub(super) fn acquire(
     {
         return Ok(displaced);
     }
-    let manners = Manners::of(me);
-    if let Sighting::Won(displaced) = compete::look(me, place, manners) {
-        return Ok(displaced);
-    }
+    let manners = match compete::on_collision(me, place) {
+        Ok(displaced) => return Ok(displaced),
+        Err(manners) => manners,
+    };
     let door = Door::open(me, Reason::on(Activity::Entering, place.key(), label), patience);
     Entrant { me, place, door: &door, manners }.queue_up()
 }
@@ -103,13 +103,13 @@ impl Entrant<'_> {
             }
             let manners = if due.has_passed() { Manners::Eager } else { self.manners };
             match compete::look(me, place, manners) {
-                Sighting::Won(displaced) => return Ok(displaced),
-                Sighting::Turnover if pause <= LONGEST_PAUSE => {
+                Some(displaced) => return Ok(displaced),
+                None if manners == Manners::Eager => self.sleep_until_exit()?,
+                None if pause <= LONGEST_PAUSE => {
                     compete::stand_back(pause);
                     pause *= 2;
                 }
-                Sighting::Turnover => self.door.nap(NAP)?,
-                Sighting::Taken => self.sleep_until_exit()?,
+                None => self.door.nap(NAP)?,
             }
             self.door.check()?;
         }
@@ -157,13 +157,13 @@ impl Entrant<'_> {
         // A reservation is made under this lock, and nobody else may take it.
         outcome = outcome.or_else(|gave_up| self.take_if_reserved().ok_or(gave_up));
         let now = Moment::now();
-        let history = &self.me.local().locking;
-        history.last_collision.set((now, history.entries.get()));
+        compete::restart_pace(self.me, now);
         if let Some(heir) = queue.front() {
             heir.node.set_due(now + TURN);
             match outcome {
-                Ok(_) => watch(&queue, heir, record.index, key),
-                Err(_) => rouse(queue, heir, key),
+                Ok(_) if self.manners == Manners::Eager => watch(&queue, heir, record.index, key),
+                // A polite thread's turn would look abandoned while its exit woke the heir.
+                _ => rouse(queue, heir, key),
             }
         }
         outcome

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::word::{Place, State, Word};
-use super::{bias, entry};
-use crate::sys::fence;
+use super::{bias, compete, entry};
+use crate::sys::{self, fence};
 use crate::thread::Current;
 use crate::thread::door::{GaveUp, Patience};
 use crate::thread::held::{Hold, Slot};
@@ -38,6 +38,14 @@ pub(super) enum Refusal {
     GaveUp(GaveUp),
 }
 
+/// How a monitor was entered.
+#[derive(Clone, Copy)]
+pub(super) enum Entered {
+    /// By listing it here, and nothing else. Clearing the slot undoes that.
+    Biased(&'static Slot),
+    Otherwise,
+}
+
 /// The calling thread, and the home in its list of one monitor.
 #[derive(Clone, Copy)]
 pub(super) struct Locker {
@@ -58,47 +66,60 @@ impl Locker {
         place: Place<'_>,
         face: Face,
         patience: impl FnOnce() -> Patience,
-    ) -> Result<(), Refusal> {
-        if self.enter_fast(place, face.nesting) {
-            return Ok(());
+    ) -> Result<Entered, Refusal> {
+        match self.enter_fast(place, face.nesting) {
+            Some(entered) => Ok(entered),
+            None => enter_slow(place, face, patience()).map(|()| Entered::Otherwise),
         }
-        enter_slow(place, face, patience())
     }
 
     #[inline(always)]
-    fn enter_fast(self, place: Place<'_>, nesting: Nesting) -> bool {
+    fn enter_fast(self, place: Place<'_>, nesting: Nesting) -> Option<Entered> {
         let (entry, index) = (&self.home.entry, self.me.record().index);
-        let word = place.load();
         if !entry.is_empty() {
-            let is_mine = word == Word::biased(index) || word == Word::held(index);
-            if nesting == Nesting::Allowed
-                && is_mine
-                && entry.is_for(place.key())
-                && let Some(depth) = entry.depth.load(Relaxed).checked_add(1)
-            {
-                entry.depth.store(depth, Relaxed);
-                return true;
-            }
-            return false;
+            return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::Otherwise);
         }
+        if self.home.shared_for.load(Relaxed) > 0 {
+            return enter_shared(place).then_some(Entered::Otherwise);
+        }
+        sys::prefetch_for_write(place.0);
+        let word = place.load();
         if word == Word::biased(index) {
             // owner:    list the monitor;  light fence;  read the word
             // revoker:  mark the word;     heavy fence;  read the list
             entry.fill(place.key());
             fence::light();
             if place.load() == word {
-                return true;
+                return Some(Entered::Biased(self.home));
             }
-            back_out(place);
+            back_out(self.home, place);
         } else if word.is_open()
             && let Some(displaced) = place.claim(word, index)
         {
-            entry.displaced.store(displaced.to_bits(), Relaxed);
-            entry.fill(place.key());
-            bias::count_entry(self.me, place);
+            self.list_at_home(place, displaced);
+            return Some(Entered::Otherwise);
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn nest(self, place: Place<'_>) -> bool {
+        let (entry, index) = (&self.home.entry, self.me.record().index);
+        if entry.is_for(place.key())
+            && [Word::biased(index), Word::held(index)].contains(&place.load())
+            && let Some(depth) = entry.depth.load(Relaxed).checked_add(1)
+        {
+            entry.depth.store(depth, Relaxed);
             return true;
         }
         false
+    }
+
+    #[inline(always)]
+    fn list_at_home(self, place: Place<'_>, displaced: Word) {
+        self.home.entry.displaced.store(displaced.to_bits(), Relaxed);
+        self.home.entry.fill(place.key());
+        bias::count_entry(self.me, place);
     }
 
     /// Leaves one level. Returns whether the caller held the monitor.
@@ -114,8 +135,7 @@ impl Locker {
                     return true;
                 }
             } else if word == Word::biased(index) {
-                entry.clear();
-                entry::after_light_exit(self.home, place.key());
+                exit_biased(self.home, place);
                 return true;
             } else if word == Word::held(index) && self.home.alerts.load(Relaxed) == 0 {
                 let displaced = Word::from_bits(entry.displaced.load(Relaxed));
@@ -157,13 +177,26 @@ impl Locker {
     }
 }
 
+/// Undoes [`Entered::Biased`], even if the bias has been revoked since.
+#[inline(always)]
+pub(super) fn exit_biased(home: &Slot, place: Place<'_>) {
+    home.entry.clear();
+    entry::after_light_exit(home, place.key());
+}
+
 /// Undoes a biased entry that met a revocation. The revoker may have seen it, and gone to sleep.
 #[cold]
 #[inline(never)]
-fn back_out(place: Place<'_>) {
-    let home = Locker::of(place).home;
-    home.entry.clear();
-    entry::after_light_exit(home, place.key());
+fn back_out(home: &Slot, place: Place<'_>) {
+    exit_biased(home, place);
+}
+
+/// Tries a monitor that threads on several cores keep passing around, and whose home is empty.
+#[inline(never)]
+fn enter_shared(place: Place<'_>) -> bool {
+    let locker = Locker::of(place);
+    let displaced = compete::take_shared(locker.me, locker.home, place);
+    displaced.map(|displaced| locker.list_at_home(place, displaced)).is_some()
 }
 
 #[cold]

@@ -2,15 +2,16 @@
 
 use std::error::Error;
 use std::fmt;
+use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use super::lock::{self, Face, Locker, Nesting, Refusal};
+use super::lock::{self, Entered, Face, Locker, Nesting, Refusal};
 use super::wait_set::Audience;
 use super::word::Place;
 use crate::sys::Moment;
 use crate::sys::shim::AtomicU32;
 use crate::thread::door::{GaveUp, Patience};
-use crate::thread::{Interrupted, Waited};
+use crate::thread::{Current, Interrupted, Waited};
 
 /// A reentrant lock with a wait set, like the one in each Java object. It guards no data.
 ///
@@ -170,11 +171,8 @@ impl RawMonitor {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn lock(&self, face: Face) -> Ownership<'_> {
-        let locker = self.locker();
-        if locker.enter(self.place(), face, || Patience::ENDLESS).is_err() {
-            relocked();
-        }
-        Ownership { monitor: self, locker }
+        let Ok(ownership) = self.lock_with(face, || Patience::ENDLESS) else { relocked() };
+        ownership
     }
 
     #[inline(always)]
@@ -202,7 +200,7 @@ impl RawMonitor {
         face: Face,
         deadline: impl FnOnce() -> Moment,
     ) -> Result<Option<Ownership<'_>>, Interrupted> {
-        let me = self.locker().me;
+        let me = Current::get();
         me.check_interrupt()?;
         match self.lock_with(face, || Patience::interruptible(deadline())) {
             Ok(ownership) => Ok(Some(ownership)),
@@ -218,8 +216,8 @@ impl RawMonitor {
         face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Ownership<'_>, Refusal> {
-        let locker = self.locker();
-        locker.enter(self.place(), face, patience).map(|()| Ownership { monitor: self, locker })
+        let entered = self.locker().enter(self.place(), face, patience)?;
+        Ok(Ownership { monitor: self, entered, not_send: PhantomData })
     }
 }
 
@@ -232,26 +230,37 @@ fn relocked() -> ! {
 /// One entry of a monitor by the calling thread. It is neither `Send` nor `Sync`.
 pub(crate) struct Ownership<'a> {
     monitor: &'a RawMonitor,
-    locker: Locker,
+    entered: Entered,
+    not_send: PhantomData<Current>,
 }
 
 impl Ownership<'_> {
     #[inline(always)]
     pub(crate) fn exit(&self, face: Face) {
-        self.locker.exit(self.monitor.place(), face.nesting);
+        let place = self.monitor.place();
+        match self.entered {
+            // Where entries nest, another of them may have waited, or be the last to leave.
+            Entered::Biased(home) if face.nesting == Nesting::Refused => {
+                lock::exit_biased(home, place)
+            }
+            _ => _ = Locker::of(place).exit(place, face.nesting),
+        }
     }
 
     #[inline]
-    pub(crate) fn wait(&self, face: Face, deadline: Moment) -> Result<Waited, Interrupted> {
-        self.locker.wait(self.monitor.place(), face.label, deadline).map_err(|error| match error {
-            WaitError::Interrupted => Interrupted,
-            WaitError::NotOwner => unreachable!("a guard's thread holds the monitor"),
+    pub(crate) fn wait(&mut self, face: Face, deadline: Moment) -> Result<Waited, Interrupted> {
+        self.entered = Entered::Otherwise;
+        self.monitor.locker().wait(self.monitor.place(), face.label, deadline).map_err(|error| {
+            match error {
+                WaitError::Interrupted => Interrupted,
+                WaitError::NotOwner => unreachable!("a guard's thread holds the monitor"),
+            }
         })
     }
 
     #[inline]
     pub(crate) fn notify(&self, audience: Audience) {
-        let _ = self.locker.notify(self.monitor.place(), audience);
+        let _ = self.monitor.locker().notify(self.monitor.place(), audience);
     }
 }
 

@@ -8,15 +8,13 @@
 //! notifier loses, it goes on to the next waiter. A waiter that won stays listed until a notifier
 //! passes over it or it has the monitor again.
 
-use std::time::Duration;
-
-use super::compete::{self, Manners, Sighting};
+use super::compete::{self, Manners};
 use super::entry::{self, Entrant};
 use super::lock::Locker;
 use super::word::{Place, Word};
 use super::{NotOwner, WaitError};
 use crate::counters::Counter;
-use crate::sys::Moment;
+use crate::sys::{self, Moment};
 use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::held::Hold;
 use crate::thread::list::{Links, List};
@@ -25,6 +23,11 @@ use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record, Waited};
+
+/// A sleeping waiter is moved to the entry queue, and woken by an exit. But an heir that is waiting
+/// for a core holds up all behind it, so `notify_all` wakes this many of those at once. More help
+/// fairness in a busy buffer, and hurt where the notifier keeps the monitor for long.
+const WOKEN_AT_ONCE: usize = 8;
 
 /// How many waiters a notify is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,12 +79,14 @@ impl Locker {
 
         let woken = door
             .wait(|| record.status.activity() == Activity::Notified || record.node.is_signalled());
+        // Leaving the door writes it.
+        sys::prefetch_for_write(&record.status);
         let ending = record.status.stop_waiting();
         door.begin_reentry();
         let entrant = Entrant { me, place, door: &door, manners: Manners::Eager };
         let reentered = match ending {
             Activity::Requeued => entrant.wait_in_queue(),
-            _ => spin_to_reenter(me, place).map_or_else(|| entrant.queue_up(), Ok),
+            _ => compete::after_notify(me, place).map_or_else(|| entrant.queue_up(), Ok),
         };
         let mut displaced = reentered.expect("nothing ends a re-entry early");
         if ending == Activity::Reentering && !record.wait_set.is_marked_removed() {
@@ -117,46 +122,33 @@ impl Locker {
 fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience) {
     let (owner, key) = (me.record().index, place.key());
     let mut waiting = waiters(Word::from_bits(hold.displaced));
-    let mut queue = None;
+    let mut queue: Option<Queue> = None;
+    let mut to_wake = [None; WOKEN_AT_ONCE];
+    let mut vacancies = to_wake.iter_mut();
     while let Some(first) = waiting.front() {
         let waiter = first.record();
-        let ending = waiter.status.notify();
-        waiting.remove(first);
-        match ending {
-            None => waiter.wait_set.mark_removed(),
-            Some(Activity::Requeued) => {
-                entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
+        let ending = waiter.status.notify(|| {
+            let is_behind = queue.get_or_insert_with(|| Queue::lock(key)).front().is_some();
+            match (audience == Audience::All && is_behind).then(|| vacancies.next()).flatten() {
+                Some(vacancy) => {
+                    *vacancy = Some(waiter);
+                    Activity::Notified
+                }
+                None => Activity::Requeued,
             }
-            Some(_) => {}
+        });
+        waiting.remove(first);
+        match (ending, &mut queue) {
+            (None, _) => waiter.wait_set.mark_removed(),
+            (Some(Activity::Requeued), Some(queue)) => entry::requeue(queue, waiter, owner, key),
+            (Some(_), _) => {}
         }
         if ending.is_some() && audience == Audience::One {
             break;
         }
     }
-    drop(queue);
     me.set_hold(key, Hold { displaced: after_removal(waiting.front(), owner).to_bits(), ..hold });
-}
-
-/// A notifier often has more to do with the monitor, and then waits itself. Leaving it alone for a
-/// moment lets both threads work in batches.
-#[inline]
-fn spin_to_reenter(me: Current, place: Place<'_>) -> Option<Word> {
-    const PAUSE: Duration = Duration::from_nanos(200);
-    const POLITE_LOOKS: usize = 8;
-
-    let word = place.load();
-    if word.is_open()
-        && word.is_vacated()
-        && let Some(displaced) = place.claim(word, me.record().index)
-    {
-        return Some(displaced);
+    if queue.take().is_some() {
+        to_wake.into_iter().flatten().for_each(|waiter| waiter.status.wake());
     }
-    for manners in std::iter::repeat_n(Manners::Polite, POLITE_LOOKS).chain([Manners::Eager]) {
-        match compete::look(me, place, manners) {
-            Sighting::Won(displaced) => return Some(displaced),
-            Sighting::Turnover => compete::stand_back(PAUSE),
-            Sighting::Taken => break,
-        }
-    }
-    None
 }

@@ -156,7 +156,13 @@ impl Place<'_> {
     /// Returns whether the word was `old`.
     #[inline(always)]
     pub(super) fn replace(self, old: Word, new: Word) -> bool {
-        self.0.compare_exchange(old.0, new.0, Acquire, Relaxed).is_ok()
+        self.exchange(old, new).is_ok()
+    }
+
+    /// [`replace`](Self::replace), giving the word that was there instead if it fails.
+    #[inline(always)]
+    pub(super) fn exchange(self, old: Word, new: Word) -> Result<(), Word> {
+        self.0.compare_exchange(old.0, new.0, Acquire, Relaxed).map(drop).map_err(Word)
     }
 
     /// Takes the monitor for `me` if the word is still `seen`, and gives the displaced word.

@@ -30,3 +30,15 @@ pub(crate) fn warn(message: std::fmt::Arguments<'_>) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "hotthread: {message}");
 }
+
+/// Asks for a cache line in order to write it. A load and then a compare-and-swap would otherwise
+/// fetch it from another core twice.
+#[inline(always)]
+pub(crate) fn prefetch_for_write<T>(address: *const T) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: a prefetch never faults, and 64-bit processors that lack this one ignore it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

@@ -39,8 +39,16 @@ pub(crate) struct LockingHistory {
     pub(crate) next_sample: Cell<u32>,
     /// Raised by each revocation.
     pub(crate) bias_price: Cell<u32>,
-    /// When it last met contention, and `entries` at that time.
-    pub(crate) last_collision: Cell<(Moment, u32)>,
+    /// The open word that it last took over from another thread.
+    pub(crate) last_shared_word: Cell<u32>,
+    /// How long it holds off after a notify.
+    pub(crate) reentry_delay: Cell<u32>,
+    /// How many more collisions it is eager in.
+    pub(crate) eager_collisions: Cell<u32>,
+    /// How long it has lately taken to read a word that another core had changed.
+    pub(crate) transfer_time: Cell<Duration>,
+    /// When it began to measure how often it locks, and `entries` at that time.
+    pub(crate) pace_mark: Cell<(Moment, u32)>,
     /// How long it spins on a monitor that stays held.
     pub(crate) spin_time: Cell<Duration>,
     /// When it began to count its exits with a real fence, and their number.
@@ -59,7 +67,11 @@ per_thread! {
             entries: Cell::new(0),
             next_sample: Cell::new(1),
             bias_price: Cell::new(0),
-            last_collision: Cell::new((Moment::PAST, 0)),
+            last_shared_word: Cell::new(0),
+            reentry_delay: Cell::new(0),
+            eager_collisions: Cell::new(0),
+            transfer_time: Cell::new(Duration::from_nanos(100)),
+            pace_mark: Cell::new((Moment::PAST, 0)),
             spin_time: Cell::new(Duration::ZERO),
             fenced_exits: Cell::new((Moment::PAST, 0)),
         },

@@ -90,11 +90,14 @@ impl Entry {
     }
 }
 
+#[repr(align(32))]
 pub(crate) struct Slot {
     pub(crate) entry: Entry,
     /// The reasons for a slow exit from any monitor whose home this is: the number of threads that
     /// sleep until such an exit, plus [`Slot::NEEDS_FENCE`].
     pub(crate) alerts: AtomicU32,
+    /// For how many more entries the thread expects another core to have had the monitor last.
+    pub(crate) shared_for: AtomicU32,
 }
 
 impl Slot {
@@ -117,7 +120,11 @@ unsafe impl Sync for Held {}
 
 impl Held {
     pub(super) fn new() -> Self {
-        let slot = |_| Slot { entry: Entry::new(), alerts: AtomicU32::new(Slot::NEEDS_FENCE) };
+        let slot = |_| Slot {
+            entry: Entry::new(),
+            alerts: AtomicU32::new(Slot::NEEDS_FENCE),
+            shared_for: AtomicU32::new(0),
+        };
         Self {
             slots: std::array::from_fn(slot),
             spill: UnsafeCell::new(empty_table(FIRST_SPILL)),

@@ -34,10 +34,10 @@ impl Key {
         Self(bits)
     }
 
-    /// Spreads keys over `1 << bits` places, by Fibonacci hashing.
+    /// Spreads keys over `1 << bits` places, by Fibonacci hashing of their 4-byte units.
     #[inline(always)]
     pub(crate) fn hash(self, bits: u32) -> usize {
-        ((self.0 as u32 >> 2).wrapping_mul(0x9e37_79b9) >> (u32::BITS - bits)) as usize
+        ((self.0 as u32).wrapping_mul(0x9e37_79b9 >> 2) >> (u32::BITS - bits)) as usize
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Staying awake has two stages: a short spin, which suits a waker on another core, and then
 //! yields, which also suit a waker that needs this core. A stage that fails is skipped for twice
-//! as many waits as the last time, and waits that were far too long for it don't count toward its
-//! next try. So a thread that is woken rarely never spins at all.
+//! as many waits as the last time, and waits that were far too long for the yields don't count
+//! toward their next try. So a thread that is woken rarely spends next to nothing here.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -12,8 +12,8 @@ use super::status::Activity;
 use crate::sys::shim::spin_loop;
 use crate::sys::{self, Moment};
 
-/// About 2 µs. Raised by the wait/notify round trip, capped by the 32-thread barrier.
-const SPINS: u32 = 100;
+/// About 5 µs. Raised by the bounded buffer, capped by the 32-thread barrier.
+const SPINS: u32 = 300;
 /// About 50 µs of processor time, which outlasts the wake-up of a partner that fell asleep.
 const YIELDS: u32 = 100;
 /// After a longer wait, staying awake isn't worth trying.
@@ -22,7 +22,12 @@ const HOPELESS: Duration = Duration::from_micros(700);
 /// woken on time.
 const SLOW_YIELD: Duration = Duration::from_micros(700);
 
+/// How long a thread may spin through one wait after another. Shorter is fairer and slower.
+const STINT: Duration = Duration::from_micros(400);
+
 pub(super) struct SpinHistory {
+    /// When it was last made to sleep, and its number of waits since.
+    stint: Cell<(Moment, u32)>,
     habits: [Habit; 6],
     /// No yields until then.
     yields_resume: Cell<Moment>,
@@ -62,6 +67,10 @@ impl Stage {
         paid
     }
 
+    fn skip_once(&self) {
+        self.skips_left.update(|skips| skips.max(1));
+    }
+
     fn count_skip(&self) {
         self.skips_left.set(self.skips_left.get().saturating_sub(1));
     }
@@ -71,6 +80,7 @@ impl SpinHistory {
     pub(super) const fn new() -> Self {
         Self {
             habits: [const { Habit { spinning: Stage::new(), yielding: Stage::new() } }; _],
+            stint: Cell::new((Moment::PAST, 0)),
             yields_resume: Cell::new(Moment::PAST),
             slow_yield_penalty: Cell::new(1),
         }
@@ -85,7 +95,22 @@ impl SpinHistory {
                 is_over()
             })
         };
-        sys::is_multiprocessor() && self.habit(activity).spinning.attempt(spin)
+        sys::is_multiprocessor()
+            && !self.must_make_way(activity)
+            && self.habit(activity).spinning.attempt(spin)
+    }
+
+    /// Two threads that spin for each other would keep their cores from all other waiters.
+    #[inline]
+    fn must_make_way(&self, activity: Activity) -> bool {
+        let (since, waits) = self.stint.get();
+        self.stint.set((since, waits.wrapping_add(1)));
+        let is_over = waits % 64 == 63 && (since + STINT).has_passed();
+        if is_over {
+            self.stint.set((Moment::now(), 0));
+            self.habit(activity).yielding.skip_once();
+        }
+        is_over
     }
 
     /// Yields for a while, if that has lately paid. Returns whether `is_over` came true.
@@ -121,13 +146,12 @@ impl SpinHistory {
 
     /// Notes that a wait outlasted the spin, and then ended with a wake-up after `length`.
     pub(super) fn learn(&self, activity: Activity, length: Duration) {
+        let Habit { spinning, yielding } = self.habit(activity);
+        spinning.count_skip();
         if length < HOPELESS {
-            let habit = self.habit(activity);
-            habit.spinning.count_skip();
-            habit.yielding.count_skip();
+            yielding.count_skip();
         } else {
-            let yielding = &self.habit(activity).yielding;
-            yielding.skips_left.set(yielding.skips_left.get().max(1));
+            yielding.skip_once();
         }
     }
 

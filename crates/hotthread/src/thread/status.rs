@@ -52,9 +52,9 @@ pub(crate) enum Activity {
     Waiting,
     /// Blocked on a monitor's entry.
     Entering,
-    /// Notified while awake: it competes for the monitor by itself.
+    /// Notified, and it competes for the monitor by itself.
     Notified,
-    /// Notified while asleep: the notifier puts it on the entry queue.
+    /// Notified, and the notifier puts it on the entry queue.
     Requeued,
     /// Its wait timed out or was interrupted, and it needs the monitor back.
     Reentering,
@@ -155,12 +155,12 @@ impl Status {
 
     /// Ends another thread's `Waiting`, unless that thread got there first. Gives the new activity.
     #[inline]
-    pub(crate) fn notify(&self) -> Option<Activity> {
+    pub(crate) fn notify(&self, mut if_asleep: impl FnMut() -> Activity) -> Option<Activity> {
         // Guessing, not loading, fetches the waiter's cache line once.
         let mut word = Activity::Waiting as u32;
         while Activity::of(word) == Activity::Waiting {
             // A thread that isn't marked yet will see this change when it marks itself.
-            let next = if word & ASLEEP == 0 { Activity::Notified } else { Activity::Requeued };
+            let next = if word & ASLEEP == 0 { Activity::Notified } else { if_asleep() };
             match self.0.compare_exchange(word, word & ASLEEP | next as u32, AcqRel, Acquire) {
                 Ok(_) => return Some(next),
                 Err(actual) => word = actual,
