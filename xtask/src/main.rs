@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod loom;
 mod stress;
 
 use std::path::Path;
@@ -19,6 +20,8 @@ enum Task {
     /// Compare hotthread with the JDK on PATH
     #[command(disable_help_flag = true)]
     Conformance(Forwarded),
+    /// Check the protocols with the loom model checker
+    Loom(loom::Args),
     /// Check exclusion and progress on real cores; `--sanitizer thread|address` may come first
     #[command(disable_help_flag = true)]
     Stress(stress::Args),
@@ -37,6 +40,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
+        Task::Loom(args) => loom::run(&shell, &args),
         Task::Stress(args) => stress::run(&shell, &args),
     }
 }

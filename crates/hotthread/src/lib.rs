@@ -26,6 +26,8 @@ pub mod counters;
 #[cfg(not(feature = "counters"))]
 mod counters;
 pub mod inspect;
+#[cfg(all(test, loom))]
+mod models;
 mod monitor;
 mod options;
 mod sys;

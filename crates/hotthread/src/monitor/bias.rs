@@ -18,7 +18,7 @@ use crate::thread::record::Index;
 
 /// The entries that earn a bias, at each price. Lower ones help relocking, and hurt monitors that
 /// are used in turns.
-const PRICES: [u32; 3] = [1 << 12, 1 << 14, 1 << 16];
+const PRICES: [u32; 3] = shim::scaled([1 << 12, 1 << 14, 1 << 16], [0; _]);
 
 /// Called on each thin entry whose list entry is at home.
 #[inline(always)]

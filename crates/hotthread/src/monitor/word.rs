@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sys::shim::AtomicU32;
+use crate::sys::shim::{AtomicU32, scaled};
 use crate::thread::queue::Key;
 use crate::thread::record::Index;
 
@@ -42,7 +42,7 @@ pub(super) enum State {
 
 impl Word {
     /// The number of samples in a row that must find the same owner.
-    pub(super) const STREAK_FOR_BIAS: u32 = 16;
+    pub(super) const STREAK_FOR_BIAS: u32 = scaled(16, 4);
 
     #[inline(always)]
     pub(super) fn free(last_owner: Index) -> Self {

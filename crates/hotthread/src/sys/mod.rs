@@ -4,10 +4,14 @@
 //! statics and thread-locals come from [`shim`], so that a model checker can replace them.
 
 pub(crate) mod fence;
+#[cfg_attr(loom, path = "loom/shim.rs")]
 pub(crate) mod shim;
 mod time;
 
-#[cfg(target_os = "linux")]
+#[cfg(loom)]
+#[path = "loom/mod.rs"]
+mod os;
+#[cfg(all(target_os = "linux", not(loom)))]
 #[path = "linux/mod.rs"]
 mod os;
 #[cfg(not(target_os = "linux"))]
@@ -16,6 +20,11 @@ compile_error!("hotthread supports only Linux");
 pub(crate) use os::{
     OsThread, at_fork, at_thread_exit, is_multiprocessor, spawn, wait, wake, yield_now,
 };
+/// What models control.
+#[cfg(all(test, loom))]
+pub(crate) mod model {
+    pub(crate) use super::os::{atomic, clock, run};
+}
 pub(crate) use time::{Moment, Precision};
 
 /// Ends the process, where going on would break a guarantee.

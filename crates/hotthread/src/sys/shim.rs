@@ -1,4 +1,6 @@
 //! The shared-memory primitives that the protocols are written in.
+//!
+//! `loom/shim.rs` has the same names for the model checker.
 
 use std::cell::UnsafeCell;
 use std::sync::{Mutex, PoisonError};
@@ -6,6 +8,17 @@ use std::sync::{Mutex, PoisonError};
 pub(crate) use std::hint::spin_loop;
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
 pub(crate) use std::sync::{MutexGuard as LockGuard, OnceLock};
+
+/// A size or a count, and a smaller one for the model checker.
+pub(crate) const fn scaled<T: Copy>(shipped: T, _modelled: T) -> T {
+    shipped
+}
+
+/// What to hash in place of an address.
+#[inline(always)]
+pub(crate) fn hashable(address: usize) -> usize {
+    address
+}
 
 /// Declares a static that holds protocol state.
 macro_rules! global {

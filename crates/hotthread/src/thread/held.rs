@@ -14,11 +14,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::Current;
 use super::queue::Key;
 use super::registry::{self, Registry};
-use crate::sys::shim::{AtomicU32, AtomicUsize};
+use crate::sys::shim::{AtomicU32, AtomicUsize, scaled};
 
-const SLOT_BITS: u32 = 6;
+const SLOT_BITS: u32 = scaled(6, 1);
 /// Room for 16 monitors away from home, before anything is allocated.
-const FIRST_SPILL: usize = 32;
+const FIRST_SPILL: usize = scaled(32, 2);
 
 /// What a thread knows about a monitor that it holds.
 #[derive(Clone, Copy)]

@@ -12,7 +12,9 @@ use super::door::{Door, GaveUp};
 use super::list::{Link, Links, List};
 use super::record::{Index, Record};
 use crate::sys::Moment;
-use crate::sys::shim::{AtomicU32, AtomicU64, AtomicUsize, Lock, LockGuard, global};
+use crate::sys::shim::{
+    AtomicU32, AtomicU64, AtomicUsize, Lock, LockGuard, global, hashable, scaled,
+};
 
 /// Names a queue: the address of what its threads wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ impl Key {
     /// Spreads keys over `1 << bits` places, by Fibonacci hashing of their 4-byte units.
     #[inline(always)]
     pub(crate) fn hash(self, bits: u32) -> usize {
-        ((self.0 as u32).wrapping_mul(0x9e37_79b9 >> 2) >> (u32::BITS - bits)) as usize
+        ((hashable(self.0) as u32).wrapping_mul(0x9e37_79b9 >> 2) >> (u32::BITS - bits)) as usize
     }
 }
 
@@ -92,7 +94,7 @@ impl Node {
     }
 }
 
-const BUCKET_BITS: u32 = 10;
+const BUCKET_BITS: u32 = scaled(10, 4);
 
 #[repr(align(64))]
 struct Bucket(Lock<Option<Index>>);

@@ -9,14 +9,14 @@ use super::queue::Node;
 use super::reason::Notice;
 use super::registry::{Guarded, Registry};
 use super::status::Status;
-use crate::sys::shim::{AtomicU32, OnceLock, global};
+use crate::sys::shim::{AtomicU32, OnceLock, global, scaled};
 
 /// Numbers a [`Record`], in few enough bits for a lock word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Index(NonZeroU32);
 
 impl Index {
-    pub(crate) const BITS: u32 = 20;
+    pub(crate) const BITS: u32 = scaled(20, 6);
 
     #[inline]
     pub(crate) fn from_bits(bits: u32) -> Option<Self> {
@@ -59,7 +59,7 @@ pub(crate) struct Record {
 }
 
 const CHUNK: usize = 1 << (Index::BITS / 2);
-type Chunk = Box<[OnceLock<&'static Record>; CHUNK]>;
+type Chunk = Box<[OnceLock<Box<Record>>; CHUNK]>;
 
 global! {
     static CHUNKS: [OnceLock<Chunk>; CHUNK] = [const { OnceLock::new() }; CHUNK];
@@ -97,7 +97,7 @@ impl Record {
         pool.created += 1;
         let (chunk, place) = index.position();
         let chunk = CHUNKS[chunk].get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
-        Ok(chunk[place].get_or_init(|| Box::leak(Box::new(Self::new(index)))))
+        Ok(chunk[place].get_or_init(|| Box::new(Self::new(index))))
     }
 
     /// Returns a record that holds no lock to the pool.

@@ -9,13 +9,13 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::status::Activity;
-use crate::sys::shim::spin_loop;
+use crate::sys::shim::{scaled, spin_loop};
 use crate::sys::{self, Moment};
 
 /// About 5 µs. Raised by the bounded buffer, capped by the 32-thread barrier.
 const SPINS: u32 = 300;
 /// About 50 µs of processor time, which outlasts the wake-up of a partner that fell asleep.
-const YIELDS: u32 = 100;
+const YIELDS: u32 = scaled(100, 0);
 /// After a longer wait, staying awake isn't worth trying.
 const HOPELESS: Duration = Duration::from_micros(700);
 /// A yield this long gave a whole time slice to a busy thread, where a sleeper would have been

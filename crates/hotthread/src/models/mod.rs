@@ -1,0 +1,11 @@
+//! Models for loom, which runs them on the library's own code: `cargo xtask loom`.
+//!
+//! A file holds one topic. A model uses the public calls, and [`harness`] for its threads. It fails
+//! on a panic, a deadlock or a data race, and if no run reached what it was written to reach.
+
+mod bias;
+mod harness;
+mod join;
+mod park;
+mod thin;
+mod wait;
