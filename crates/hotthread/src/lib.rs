@@ -26,10 +26,12 @@ pub mod counters;
 #[cfg(not(feature = "counters"))]
 mod counters;
 pub mod inspect;
+pub mod io;
 #[cfg(all(test, loom))]
 mod models;
 mod monitor;
 mod options;
+pub mod process;
 mod sys;
 mod thread;
 

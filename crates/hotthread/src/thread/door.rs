@@ -108,7 +108,6 @@ impl Door {
 
     /// Blocks in a system call of the caller's, which is given the deadline. The caller arranges
     /// for an interrupt to end that call.
-    #[expect(dead_code)]
     pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {
         self.record().notice.stamp(Moment::now());
         call(self.wake_by())

@@ -4,6 +4,8 @@
 
 use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::life::Launch;
 use super::registry::{self, Registry};
@@ -14,6 +16,19 @@ use crate::sys::{self, Moment, OsThread};
 thread_local! {
     /// Held by the forking thread, so that no other is halfway through a change.
     static LOCKED: Cell<Option<ManuallyDrop<Registry>>> = const { Cell::new(None) };
+}
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// Tells a process from its ancestors, for what it must not share with them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Generation(u32);
+
+impl Generation {
+    #[inline]
+    pub(crate) fn current() -> Self {
+        Self(FORKS.load(Relaxed))
+    }
 }
 
 pub(super) fn install_handlers() {
@@ -31,6 +46,7 @@ extern "C" fn in_parent() {
 /// # Safety
 /// The caller is the only thread of the process.
 unsafe extern "C" fn in_child() {
+    FORKS.fetch_add(1, Relaxed);
     let Some(mut registry) = LOCKED.take().map(ManuallyDrop::into_inner) else { return };
     // SAFETY: we are alone, and no code that locks a queue forks.
     unsafe { queue::forget_all() };

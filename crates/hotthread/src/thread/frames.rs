@@ -130,7 +130,6 @@ impl Current {
 
     /// Runs `body`, and has an interrupt or cancellation meanwhile call `alarm`, which must be
     /// quick and must not panic. `body` tests for an earlier one itself, and minds the deadline.
-    #[cfg_attr(not(loom), expect(dead_code))]
     pub(crate) fn with_alarm<R>(self, alarm: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
         self.in_frame(Kind::Alarm(alarm), body)
     }

@@ -21,7 +21,7 @@ mod cancellation;
 pub(crate) mod census;
 mod current;
 pub(crate) mod door;
-mod fork;
+pub(crate) mod fork;
 mod frames;
 mod group;
 mod handle;

@@ -1,4 +1,4 @@
-//! The `search` example and the library as files. Cargo says where they are, and rebuilds them
+//! The examples and the library as files. Cargo says where they are, and rebuilds them
 //! only if this run of the tests hasn't.
 
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::support::stderr;
 
 static MESSAGES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--workspace", "--example=search", "--message-format=json"])
+        .args(["build", "--workspace", "--examples", "--message-format=json"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .unwrap();
@@ -26,6 +26,11 @@ fn artifact(name: &str) -> &'static Value {
 
 pub fn search() -> PathBuf {
     artifact("search")["executable"].as_str().unwrap().into()
+}
+
+#[cfg(unix)]
+pub fn server() -> PathBuf {
+    artifact("server")["executable"].as_str().unwrap().into()
 }
 
 /// The library's `rlib`, in the folder that has its dependencies.

@@ -9,6 +9,7 @@ mod group;
 mod heap;
 mod inspect;
 mod interrupt;
+mod io;
 mod join;
 mod life;
 #[cfg(target_os = "linux")]

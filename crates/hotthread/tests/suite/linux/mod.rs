@@ -1,11 +1,10 @@
 //! What only Linux can show, or can refuse.
 
 mod fork;
+mod io;
 mod limits;
 mod priority;
 mod system_calls;
-
-use std::io;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -15,7 +14,7 @@ fn drop_privileges() {
     set_soft_limit(Resource::Nice, Some(0));
     if rustix::process::geteuid().is_root() {
         // SAFETY: no memory is involved.
-        assert_eq!(unsafe { libc::setuid(NOBODY) }, 0, "{}", io::Error::last_os_error());
+        assert_eq!(unsafe { libc::setuid(NOBODY) }, 0, "{}", std::io::Error::last_os_error());
     }
 }
 

@@ -14,10 +14,10 @@ use rustix::thread::gettid;
 use crate::support::*;
 
 const KILL: u32 = libc::SECCOMP_RET_KILL_PROCESS;
-const FAIL: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
+pub const FAIL: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
 
 /// Has a system call of this thread, and of those that it starts, end in `verdict`.
-fn forbid(call: c_long, verdict: u32) {
+pub fn forbid(call: c_long, verdict: u32) {
     let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut steps = [
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
