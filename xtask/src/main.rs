@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod loom;
+mod scale;
 mod stress;
 
 use std::path::Path;
@@ -22,6 +23,9 @@ enum Task {
     Conformance(Forwarded),
     /// Check the protocols with the loom model checker
     Loom(loom::Args),
+    /// Check time with 10,000 threads, and memory over a million
+    #[command(disable_help_flag = true)]
+    Scale(Forwarded),
     /// Check exclusion and progress on real cores; `--sanitizer thread|address` may come first
     #[command(disable_help_flag = true)]
     Stress(stress::Args),
@@ -41,6 +45,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
         Task::Loom(args) => loom::run(&shell, &args),
+        Task::Scale(forwarded) => scale::run(&shell, &forwarded.args),
         Task::Stress(args) => stress::run(&shell, &args),
     }
 }
