@@ -2,14 +2,21 @@
 //!
 //! A new std thread maps its own signal stack, and aborts the process if it can't. So the starter
 //! first makes sure that address space and memory mappings are left for that.
+//!
+//! It finds out by taking them. That could starve a thread that is still *launching*, so a probe
+//! waits until there is none. Threads that are started in quick succession share one probe.
 
 use std::io;
 use std::ptr;
-use std::sync::LazyLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{LazyLock, Once};
+use std::time::Duration;
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+
+use crate::sys::shim::Lock;
+use crate::sys::{Moment, Precision};
 
 /// A stack and a signal stack, each with a guard.
 const MAPPINGS_PER_THREAD: usize = 4;
@@ -17,11 +24,19 @@ const MAPPINGS_PER_THREAD: usize = 4;
 const SPARE_MAPPINGS: usize = 1024;
 /// For a signal stack and the thread's first allocations.
 const SPARE_BYTES_PER_THREAD: usize = 1 << 20;
+/// What the C library may map for a new thread's arena. It does without if it must, but otherwise
+/// takes that from the later threads of a batch.
+const ARENA_BYTES: usize = if cfg!(target_pointer_width = "64") { 128 << 20 } else { 2 << 20 };
+/// How many threads share a probe, and for how long its answer is trusted.
+const BATCH: usize = 32;
+const SHELF_LIFE: Duration = Duration::from_millis(10);
 
 /// Threads that were started here and haven't finished.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 /// Those of them that may still have to map their signal stack.
-static LAUNCHING: AtomicUsize = AtomicUsize::new(0);
+static LAUNCHING: AtomicU32 = AtomicU32::new(0);
+/// Held to probe, and to add to [`LAUNCHING`].
+static ROOM: Lock<Room> = Lock::new(Room::UNKNOWN);
 
 /// Runs `main` on a new, detached thread.
 pub(crate) fn spawn(
@@ -33,9 +48,8 @@ pub(crate) fn spawn(
         std::env::var("RUST_MIN_STACK").ok().and_then(|size| size.parse().ok()).unwrap_or(2 << 20)
     });
     let stack_size = stack_size.unwrap_or(*DEFAULT_STACK);
-    let (running, launching) = (Counted::new(&RUNNING), Counted::new(&LAUNCHING));
-    check_thread_count(running.count)?;
-    probe_room(stack_size, launching.count).map_err(|error| {
+    let running = Running::new()?;
+    let launching = Launching::new(stack_size).map_err(|error| {
         let cause = format!("no address space or memory mappings are left for a thread: {error}");
         io::Error::new(io::ErrorKind::OutOfMemory, cause)
     })?;
@@ -48,22 +62,19 @@ pub(crate) fn spawn(
     spawned.map(drop)
 }
 
-/// One unit of a counter, until dropped.
-struct Counted {
-    counter: &'static AtomicUsize,
-    /// The counter's value with this unit added.
-    count: usize,
-}
+/// One unit of [`RUNNING`], until dropped.
+struct Running;
 
-impl Counted {
-    fn new(counter: &'static AtomicUsize) -> Self {
-        Self { counter, count: counter.fetch_add(1, Relaxed) + 1 }
+impl Running {
+    fn new() -> io::Result<Self> {
+        let (threads, running) = (RUNNING.fetch_add(1, Relaxed) + 1, Self);
+        check_thread_count(threads).map(|()| running)
     }
 }
 
-impl Drop for Counted {
+impl Drop for Running {
     fn drop(&mut self) {
-        self.counter.fetch_sub(1, Relaxed);
+        RUNNING.fetch_sub(1, Relaxed);
     }
 }
 
@@ -80,16 +91,78 @@ fn check_thread_count(threads: usize) -> io::Result<()> {
     Ok(())
 }
 
-/// Takes what a new stack and `launching` threads will need, and gives it back untouched.
-fn probe_room(stack_size: usize, launching: usize) -> rustix::io::Result<()> {
-    let page = rustix::param::page_size();
-    let length = stack_size.saturating_add(launching.saturating_mul(SPARE_BYTES_PER_THREAD));
+/// One unit of [`LAUNCHING`], until dropped. There is room for its thread.
+struct Launching;
+
+impl Launching {
+    fn new(stack_size: usize) -> rustix::io::Result<Self> {
+        static FORK_HANDLER: Once = Once::new();
+        FORK_HANDLER.call_once(|| super::at_fork(nothing, nothing, forget_launches));
+
+        let mut room = ROOM.lock();
+        if room.threads == 0 || room.stack_size < stack_size || room.expiry.has_passed() {
+            *room = room.renewed(stack_size)?;
+        }
+        room.threads -= 1;
+        LAUNCHING.fetch_add(1, Relaxed);
+        Ok(Self)
+    }
+}
+
+impl Drop for Launching {
+    fn drop(&mut self) {
+        // Release: pairs with `Room::renewed`, whose probe must come after our mappings.
+        if LAUNCHING.fetch_sub(1, Release) == 1 {
+            super::wake(&LAUNCHING);
+        }
+    }
+}
+
+extern "C" fn nothing() {}
+
+/// # Safety
+/// The caller is the only thread of the process.
+unsafe extern "C" fn forget_launches() {
+    LAUNCHING.store(0, Relaxed);
+    // SAFETY: we are alone, and no code that holds this lock forks.
+    unsafe { ROOM.reset(Room::UNKNOWN) };
+}
+
+/// What is left of the room that the last probe found.
+struct Room {
+    threads: usize,
+    stack_size: usize,
+    expiry: Moment,
+}
+
+impl Room {
+    const UNKNOWN: Self = Self { threads: 0, stack_size: 0, expiry: Moment::PAST };
+
+    /// Finds room for one thread, or if possible for a batch when the last probe was recent.
+    fn renewed(&self, stack_size: usize) -> rustix::io::Result<Self> {
+        let is_burst = !self.expiry.has_passed();
+        while let launching @ 1.. = LAUNCHING.load(Acquire) {
+            super::wait(&LAUNCHING, launching, Moment::NEVER, Precision::Loose);
+        }
+        let bytes = stack_size.saturating_add(SPARE_BYTES_PER_THREAD);
+        let threads = if is_burst && probe(BATCH, bytes.saturating_add(ARENA_BYTES)).is_ok() {
+            BATCH
+        } else {
+            probe(1, bytes).map(|()| 1)?
+        };
+        Ok(Self { threads, stack_size, expiry: Moment::after(SHELF_LIFE) })
+    }
+}
+
+/// Takes what some threads will need, and gives it back untouched.
+fn probe(threads: usize, bytes_each: usize) -> rustix::io::Result<()> {
+    let (page, length) = (rustix::param::page_size(), bytes_each.saturating_mul(threads));
     let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
     // SAFETY: a new mapping at an address of the kernel's choice.
     let region = unsafe { mm::mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), flags) }?;
     // Each odd page that differs from its neighbours adds two mappings. A thread may need a pair
-    // for its signal stack and a pair for its allocator's arena; the new stack is one more.
-    let split = (0..2 * launching + 1).try_for_each(|pair| {
+    // each for its stack, its signal stack and its allocator's arena.
+    let split = (0..3 * threads).try_for_each(|pair| {
         let odd_page = region.wrapping_byte_add((2 * pair + 1) * page);
         // SAFETY: the page is in the region, which has more than six for each thread.
         unsafe { mm::mprotect(odd_page, page, MprotectFlags::READ) }

@@ -71,17 +71,38 @@ fn a_start_is_refused_when_mappings_run_out() {
             return eprintln!("not run, as vm.max_map_count is {limit}");
         }
         let used = std::fs::read_to_string("/proc/self/maps").unwrap().lines().count();
-        let (pages, flags) = (limit - used - 200, MapFlags::PRIVATE | MapFlags::NORESERVE);
-        let length = pages * page_size();
-        // SAFETY: a new mapping at an address of the kernel's choice.
-        let region = unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), flags) };
-        let region = region.unwrap();
-        for page in (1..pages).step_by(2) {
-            let page = region.wrapping_byte_add(page * page_size());
-            // SAFETY: the page is in the region, which nothing uses.
-            unsafe { mprotect(page, page_size(), MprotectFlags::READ) }.unwrap();
+        let _most = take_mappings(limit - used - 600);
+        // A thread that is still starting must survive the refusal of the next, whatever is left.
+        for round in 0..60 {
+            let spare = take_mappings([20, 20, 20, 220][round % 4] + round / 4);
+            let rest = take_mappings(1_000);
+            drop(spare);
+            // The library trusts for a moment what it last found out.
+            std::thread::sleep(BRIEF / 2);
+            start_until_refused(|| drop(rest));
         }
-        // SAFETY: nothing refers to the region.
-        start_until_refused(|| unsafe { munmap(region, length) }.unwrap());
     });
+}
+
+/// Uses up about `count` memory mappings, or all that are left, until the result is dropped.
+fn take_mappings(count: usize) -> impl Drop {
+    struct Region(*mut std::ffi::c_void, usize);
+    impl Drop for Region {
+        fn drop(&mut self) {
+            // SAFETY: nothing refers to the region.
+            unsafe { munmap(self.0, self.1) }.unwrap();
+        }
+    }
+    let (length, flags) = (count * page_size(), MapFlags::PRIVATE | MapFlags::NORESERVE);
+    // SAFETY: a new mapping at an address of the kernel's choice.
+    let start = unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), flags) };
+    let region = Region(start.unwrap(), length);
+    for page in (1..count).step_by(2) {
+        let page = region.0.wrapping_byte_add(page * page_size());
+        // SAFETY: the page is in the region, which nothing uses.
+        if unsafe { mprotect(page, page_size(), MprotectFlags::READ) }.is_err() {
+            break;
+        }
+    }
+    region
 }
