@@ -1,0 +1,16 @@
+//! The rows. Each group has a file here, and a class of the same name in `bench/java`.
+//!
+//! A workload is a function from a `Trial` to a `Sample`, written once for all libraries.
+//! It makes its own state, runs for the trial's duration, and then asserts that the state is right.
+//! A new group needs only its file, its class if HotSpot takes part, and a line in [`all`].
+
+mod contended;
+mod threads;
+mod uncontended;
+mod waiting;
+
+use crate::row::Group;
+
+pub fn all() -> Vec<Group> {
+    vec![uncontended::group(), contended::group(), waiting::group(), threads::group()]
+}

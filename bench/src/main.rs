@@ -1,0 +1,81 @@
+//! Times hotthread beside its peers. docs/benchmarks.md gives the method.
+//!
+//! Imports point down:
+//!
+//! ```text
+//! options  report          what to run, and what came of it
+//! rounds                   interleaves a row's contenders
+//! groups/                  the rows and their workloads, a file for each group
+//! row  libraries/          what a row is; each library behind the traits that workloads use
+//! jvm  harness/            HotSpot; threads, clocks and samples
+//! ```
+
+mod groups;
+mod harness;
+mod jvm;
+mod libraries;
+mod options;
+mod report;
+mod rounds;
+mod row;
+
+use std::io::{Write, stdout};
+use std::{panic, process};
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::options::Options;
+use crate::row::Group;
+
+fn main() -> Result<()> {
+    exit_on_panic();
+    let options = Options::parse();
+    let mut groups = options.select(groups::all())?;
+    if options.list {
+        return Ok(writeln!(stdout(), "{}", report::list(&groups, options.style()))?);
+    }
+
+    let hotspot = start_hotspot(&mut groups)?;
+    writeln!(stdout(), "{}", report::header(options.rounds, hotspot.as_deref())?)?;
+
+    let total: usize = groups.iter().map(|group| group.rows.len()).sum();
+    let mut started = 0;
+    for group in &groups {
+        let mut outcomes = Vec::new();
+        for row in &group.rows {
+            started += 1;
+            eprint!("[{started}/{total}] {} ", row.name);
+            let measured = rounds::measure(row, options.rounds, || eprint!("."))?;
+            eprintln!();
+            if options.verbose {
+                eprintln!("{}", report::rounds(&measured));
+            }
+            outcomes.extend(rounds::reported(row, measured));
+        }
+        writeln!(stdout(), "\n{}", report::results(group, &outcomes, options.style()))?;
+    }
+    Ok(())
+}
+
+/// Starts the JVM if a row needs it, and returns its version. With no JDK, rows go without it.
+fn start_hotspot(groups: &mut Vec<Group>) -> Result<Option<String>> {
+    if !groups.iter().flat_map(Group::contenders).any(|name| name == jvm::NAME) {
+        return Ok(None);
+    }
+    let version = jvm::start()?;
+    if version.is_none() {
+        eprintln!("HotSpot is left out: there is no JDK (`javac`) on PATH.");
+        row::retain_contenders(groups, |name| name != jvm::NAME);
+    }
+    Ok(version)
+}
+
+/// A worker whose check fails would otherwise leave its partners blocked for good.
+fn exit_on_panic() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        process::exit(101);
+    }));
+}

@@ -1,0 +1,77 @@
+//! Runs the program as a user would, with samples too short to mean anything.
+
+use std::process::Command;
+
+struct Run {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+}
+
+fn command(args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hotthread-bench"));
+    command.args(["--rounds=1", "--millis=1", "--markdown"]).args(args.split_whitespace());
+    command
+}
+
+fn run(command: &mut Command) -> Run {
+    let output = command.output().unwrap();
+    Run {
+        succeeded: output.status.success(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// The first cell of each line that has one, in every table of a run that must succeed.
+fn labels(run: &Run) -> Vec<&str> {
+    assert!(run.succeeded, "{}", run.stderr);
+    let cells = run.stdout.lines().filter_map(|line| line.strip_prefix("| ")?.split('|').next());
+    cells.map(str::trim).filter(|cell| !["", "Row"].contains(cell)).collect()
+}
+
+/// Each workload checks its own result, in HotSpot too if there is a JDK.
+#[test]
+fn every_listed_row_runs() {
+    let (list, all) = (run(&mut command("--list")), run(&mut command("--set run=1,5000")));
+    let (listed, ran) = (labels(&list), labels(&all));
+    assert!(listed.len() >= 16, "{}", list.stdout);
+    for row in listed {
+        assert!(ran.iter().any(|label| label.split(' ').next() == Some(row)), "{row} did not run");
+    }
+}
+
+#[test]
+fn rows_contenders_and_parameters_can_be_chosen() {
+    let chosen = run(&mut command("Fight-2,relock --only STD,parking_lot --set threads=1,3"));
+    assert_eq!(labels(&chosen)[..3], ["relock", "fight-2 threads=1", "fight-2 threads=3"]);
+    for (name, is_shown) in [("std", true), ("parking_lot-0.12", true), ("usync", false)] {
+        assert_eq!(chosen.stdout.contains(name), is_shown, "{}", chosen.stdout);
+    }
+}
+
+#[test]
+fn a_missing_jdk_is_reported_and_the_rest_runs() {
+    let without = run(command("spawn").env("PATH", env!("CARGO_TARGET_TMPDIR")));
+    assert!(labels(&without).contains(&"spawn"));
+    assert!(without.stderr.contains("HotSpot is left out"), "{}", without.stderr);
+}
+
+#[test]
+fn a_mistake_is_named() {
+    for (args, message) in [
+        ("relok", r#"no row or group "relok""#),
+        ("park --only usync", r#"no chosen row has a contender "usync""#),
+        ("relock --set threads=2", r#"no chosen row has a parameter "threads""#),
+        ("buffer --set capacity=0", "capacity must be from 1 to"),
+        ("--set threads=many", r#""many" is not a whole number"#),
+        ("--set threads", "expected NAME=N"),
+    ] {
+        let refused = run(&mut command(args));
+        assert!(
+            !refused.succeeded && refused.stderr.contains(message),
+            "{args}: {}",
+            refused.stderr
+        );
+    }
+}
