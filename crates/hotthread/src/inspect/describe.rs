@@ -3,17 +3,27 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
+use super::language::Languages;
 use super::search::{self, Knot};
 use super::survey::{Seat, Survey, kind_of_hold, kind_of_wait};
 use super::{
     DeadOwner, Deadlock, HeldLock, Link, Object, Snapshot, Stack, ThreadInfo, ThreadName, Wait,
 };
-use crate::ThreadState;
 use crate::sys::OsThread;
 use crate::thread::census::Member;
 use crate::thread::queue::Key;
+use crate::thread::reason::Label;
+use crate::{Thread, ThreadState};
 
-pub(super) fn process() -> Snapshot {
+/// The ways to reach a thread of a snapshot.
+#[cfg_attr(not(feature = "stacks"), expect(dead_code))]
+pub(super) struct Subject {
+    pub(super) os_thread: Option<OsThread>,
+    pub(super) thread: Option<Thread>,
+}
+
+/// Gives a subject for each of the snapshot's threads.
+pub(super) fn process() -> (Snapshot, Vec<Subject>) {
     // These come first, so that a thread that we start meanwhile isn't taken for a stranger.
     let mut strangers = OsThread::all();
     let (mut survey, knots) = search::settle();
@@ -23,16 +33,24 @@ pub(super) fn process() -> Snapshot {
 
     let (dead, alive): (Vec<_>, Vec<_>) =
         (0..survey.members.len()).partition(|&seat| survey.members[seat].has_ended());
-    let members = alive.into_iter().map(|seat| member(&survey, seat));
-    let dead_owner = |seat| DeadOwner { thread: name(&survey, seat), holds: holds(&survey, seat) };
-    Snapshot {
+    let describer = Describer { survey, languages: Languages::get() };
+    let members = alive.into_iter().map(|seat| describer.member(seat));
+    let (threads, subjects) = members.chain(strangers.into_iter().filter_map(stranger)).unzip();
+    let snapshot = Snapshot {
         process_id: std::process::id(),
         runtime: concat!("hotthread ", env!("CARGO_PKG_VERSION")).to_owned(),
         taken_at: SystemTime::now(),
-        threads: members.chain(strangers.into_iter().filter_map(stranger)).collect(),
-        dead_owners: dead.into_iter().map(dead_owner).filter(|o| !o.holds.is_empty()).collect(),
-        deadlocks: knots.iter().map(|knot| deadlock(&survey, knot)).collect(),
-    }
+        threads,
+        dead_owners: dead.into_iter().filter_map(|seat| describer.dead_owner(seat)).collect(),
+        deadlocks: knots.iter().map(|knot| describer.deadlock(knot)).collect(),
+    };
+    (snapshot, subjects)
+}
+
+pub(super) fn deadlocks() -> Vec<Deadlock> {
+    let (survey, knots) = search::settle();
+    let describer = Describer { survey, languages: Languages::get() };
+    knots.iter().map(|knot| describer.deadlock(knot)).collect()
 }
 
 /// Gives threads that were just started a moment to tell the system's number for them.
@@ -49,27 +67,11 @@ fn await_launches(members: &mut [Member]) {
     }
 }
 
-fn member(survey: &Survey, seat: Seat) -> ThreadInfo {
-    let member = &survey.members[seat];
-    ThreadInfo {
-        name: member.name.clone(),
-        id: Some(member.thread.id()),
-        group: member.group.as_ref().map(|group| group.name().to_owned()),
-        priority: Some(member.priority),
-        is_daemon: member.thread.is_daemon(),
-        is_interrupted: member.thread.is_interrupted(),
-        state: member.episode.map_or(ThreadState::Runnable, |episode| episode.status.state()),
-        age: survey.taken.since(member.started),
-        wait: wait(survey, seat),
-        holds: holds(survey, seat),
-        ..as_the_system_sees(member.os_thread)
-    }
-}
-
 /// A thread that never called this library, unless it has just ended.
-fn stranger(os_thread: OsThread) -> Option<ThreadInfo> {
+fn stranger(os_thread: OsThread) -> Option<(ThreadInfo, Subject)> {
     let (name, age) = os_thread.name_and_age()?;
-    Some(ThreadInfo { name, age, ..as_the_system_sees(Some(os_thread)) })
+    let info = ThreadInfo { name, age, ..as_the_system_sees(Some(os_thread)) };
+    Some((info, Subject { os_thread: Some(os_thread), thread: None }))
 }
 
 fn as_the_system_sees(os_thread: Option<OsThread>) -> ThreadInfo {
@@ -92,45 +94,77 @@ fn as_the_system_sees(os_thread: Option<OsThread>) -> ThreadInfo {
     }
 }
 
-pub(super) fn deadlock(survey: &Survey, knot: &Knot) -> Deadlock {
-    let link = |&(waiter, blocker): &(Seat, Seat)| {
-        let blocker = name(survey, blocker);
-        let wait = Wait { blocker: Some(blocker.id), ..wait(survey, waiter)? };
-        Some(Link { waiter: name(survey, waiter), wait, blocker })
-    };
-    Deadlock {
-        kind: knot.kind,
-        links: knot.links.iter().filter_map(link).collect(),
-        stuck_behind: knot.behind.iter().map(|&seat| name(survey, seat)).collect(),
+struct Describer {
+    survey: Survey,
+    languages: Languages,
+}
+
+impl Describer {
+    fn member(&self, seat: Seat) -> (ThreadInfo, Subject) {
+        let member = &self.survey.members[seat];
+        let info = ThreadInfo {
+            name: member.name.clone(),
+            id: Some(member.thread.id()),
+            group: member.group.as_ref().map(|group| group.name().to_owned()),
+            priority: Some(member.priority),
+            is_daemon: member.thread.is_daemon(),
+            is_interrupted: member.thread.is_interrupted(),
+            state: member.episode.map_or(ThreadState::Runnable, |episode| episode.status.state()),
+            age: self.survey.taken.since(member.started),
+            wait: self.wait(seat),
+            holds: self.holds(seat),
+            language_frames: self.languages.frames(&member.thread),
+            ..as_the_system_sees(member.os_thread)
+        };
+        (info, Subject { os_thread: member.os_thread, thread: Some(member.thread.clone()) })
     }
-}
 
-fn name(survey: &Survey, seat: Seat) -> ThreadName {
-    let member = &survey.members[seat];
-    ThreadName { id: member.thread.id(), name: member.name.clone() }
-}
+    fn dead_owner(&self, seat: Seat) -> Option<DeadOwner> {
+        let holds = self.holds(seat);
+        (!holds.is_empty()).then(|| DeadOwner { thread: self.name(seat), holds })
+    }
 
-fn wait(survey: &Survey, seat: Seat) -> Option<Wait> {
-    let episode = survey.members[seat].episode?;
-    let type_name = episode.label.map(|label| label().into());
-    Some(Wait {
-        kind: kind_of_wait(&episode),
-        object: episode.object().map(|key| Object { address: address(key), type_name }),
-        blocker: survey.blockers(seat).next().map(|seat| survey.members[seat].thread.id()),
-        duration: survey.taken.since(episode.since),
-        is_timed: episode.status.is_timed(),
-    })
-}
+    fn deadlock(&self, knot: &Knot) -> Deadlock {
+        let link = |&(waiter, blocker): &(Seat, Seat)| {
+            let blocker = self.name(blocker);
+            let wait = Wait { blocker: Some(blocker.id), ..self.wait(waiter)? };
+            Some(Link { waiter: self.name(waiter), wait, blocker })
+        };
+        Deadlock {
+            kind: knot.kind,
+            links: knot.links.iter().filter_map(link).collect(),
+            stuck_behind: knot.behind.iter().map(|&seat| self.name(seat)).collect(),
+        }
+    }
 
-fn holds(survey: &Survey, seat: Seat) -> Vec<HeldLock> {
-    let holds = survey.members[seat].holds.iter().map(|&(key, hold)| {
-        let type_name = survey.label_of(key).map(|label| label().into());
-        let object = Object { address: address(key), type_name };
-        HeldLock { object, kind: kind_of_hold(hold), count: u64::from(hold.depth) + 1 }
-    });
-    holds.collect()
-}
+    fn name(&self, seat: Seat) -> ThreadName {
+        let member = &self.survey.members[seat];
+        ThreadName { id: member.thread.id(), name: member.name.clone() }
+    }
 
-fn address(object: Key) -> u64 {
-    object.to_bits() as u64
+    fn wait(&self, seat: Seat) -> Option<Wait> {
+        let survey = &self.survey;
+        let episode = survey.members[seat].episode?;
+        Some(Wait {
+            kind: kind_of_wait(&episode),
+            object: episode.object().map(|key| self.object(key, episode.label)),
+            blocker: survey.blockers(seat).next().map(|seat| survey.members[seat].thread.id()),
+            duration: survey.taken.since(episode.since),
+            is_timed: episode.status.is_timed(),
+        })
+    }
+
+    fn holds(&self, seat: Seat) -> Vec<HeldLock> {
+        let holds = self.survey.members[seat].holds.iter().map(|&(key, hold)| HeldLock {
+            object: self.object(key, self.survey.label_of(key)),
+            kind: kind_of_hold(hold),
+            count: u64::from(hold.depth) + 1,
+        });
+        holds.collect()
+    }
+
+    fn object(&self, key: Key, label: Option<Label>) -> Object {
+        let type_name = self.languages.lock_name(key.to_bits()).or_else(|| Some(label?().into()));
+        Object { address: key.to_bits() as u64, type_name }
+    }
 }

@@ -30,7 +30,10 @@ mod describe;
 mod graphviz;
 #[cfg(feature = "json")]
 mod json;
+mod language;
 mod search;
+#[cfg(feature = "stacks")]
+mod stacks;
 mod survey;
 mod text;
 mod watchdog;
@@ -39,6 +42,9 @@ pub use data::{
     DeadOwner, Deadlock, DeadlockKind, Frame, HeldLock, Link, LockKind, Object, Snapshot, Stack,
     ThreadInfo, ThreadName, Wait, WaitKind,
 };
+pub use language::{Language, add_language};
+#[cfg(feature = "stacks")]
+pub use stacks::{FrameFilter, StackMethod, StackOptions, snapshot_with_stacks};
 pub use text::Listing;
 pub use watchdog::Watchdog;
 
@@ -48,7 +54,7 @@ pub use watchdog::Watchdog;
 /// lock is shown with two owners, and every deadlock in it is real.
 #[must_use]
 pub fn snapshot() -> Snapshot {
-    describe::process()
+    describe::process().0
 }
 
 /// Finds the threads that can never go on: cycles through locks, joins and notified waiters, and
@@ -64,6 +70,5 @@ pub fn snapshot() -> Snapshot {
 /// ```
 #[must_use]
 pub fn deadlocks() -> Vec<Deadlock> {
-    let (survey, knots) = search::settle();
-    knots.iter().map(|knot| describe::deadlock(&survey, knot)).collect()
+    describe::deadlocks()
 }

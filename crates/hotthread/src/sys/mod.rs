@@ -7,6 +7,8 @@ pub(crate) mod fence;
 #[cfg_attr(loom, path = "loom/shim.rs")]
 pub(crate) mod shim;
 mod time;
+#[cfg(feature = "stacks")]
+pub(crate) mod trace;
 
 #[cfg(loom)]
 #[path = "loom/mod.rs"]
@@ -25,6 +27,9 @@ pub(crate) use os::{
 pub(crate) mod model {
     pub(crate) use super::os::{atomic, clock, run};
 }
+
+#[cfg(feature = "stacks")]
+pub(crate) use os::{Sampler, loaded_modules};
 pub(crate) use time::{Moment, Precision};
 
 /// Ends the process, where going on would break a guarantee.

@@ -62,6 +62,8 @@ pub(crate) struct Notice {
     since: std::sync::atomic::AtomicU64,
     /// For each [`Escape`], the last episode in which it slept with that one.
     slept: [std::sync::atomic::AtomicU64; Escape::ALL.len()],
+    /// A `fn()` that another thread wants it to call, or null. Any thread may write this one.
+    errand: AtomicPtr<()>,
 }
 
 impl Notice {
@@ -72,6 +74,7 @@ impl Notice {
             label: AtomicPtr::default(),
             since: 0.into(),
             slept: Default::default(),
+            errand: AtomicPtr::default(),
         }
     }
 
@@ -95,6 +98,18 @@ impl Notice {
     /// Called by the thread each time it is about to sleep in the door.
     pub(super) fn before_sleep(&self, escape: Escape) {
         self.slept[escape as usize].store(self.episode.load(Relaxed), Relaxed);
+        if cfg!(feature = "stacks") && !self.errand.load(Relaxed).is_null() {
+            let errand = self.errand.swap(std::ptr::null_mut(), Relaxed);
+            // SAFETY: only `set_errand` writes anything but null, and that is a `fn()`.
+            unsafe { std::mem::transmute::<*mut (), Option<fn()>>(errand) }.inspect(|run| run());
+        }
+    }
+
+    /// Has the thread call `errand` once, when it is next about to sleep in the door. The errand
+    /// must neither unwind nor go through the door, as the thread may be in a queue.
+    #[cfg(feature = "stacks")]
+    pub(crate) fn set_errand(&self, errand: Option<fn()>) {
+        self.errand.store(errand.map_or(std::ptr::null_mut(), |f| f as *mut ()), Relaxed);
     }
 }
 

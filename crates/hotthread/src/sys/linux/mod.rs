@@ -2,6 +2,8 @@
 
 mod hooks;
 mod spawn;
+#[cfg(feature = "stacks")]
+mod stacks;
 mod tasks;
 
 use std::io;
@@ -16,6 +18,8 @@ use rustix::time::{ClockId, Timespec, clock_gettime};
 
 pub(crate) use hooks::{at_fork, at_thread_exit};
 pub(crate) use spawn::spawn;
+#[cfg(feature = "stacks")]
+pub(crate) use stacks::{Sampler, loaded_modules};
 pub(crate) use std::thread::yield_now;
 
 use super::{Moment, Precision};

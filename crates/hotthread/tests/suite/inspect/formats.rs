@@ -1,6 +1,6 @@
 use hotthread::Monitor;
 use hotthread::ThreadState::{TimedWaiting, Waiting};
-use hotthread::inspect::{self, Listing, Snapshot};
+use hotthread::inspect::{self, Frame, Language, Listing, Snapshot};
 
 use super::{leak, ring, start_until};
 use crate::support::{HANG, isolated};
@@ -95,7 +95,6 @@ fn a_name_forges_nothing() {
     });
 }
 
-#[cfg(feature = "json")]
 #[test]
 fn json_reads_back_as_it_was() {
     isolated("", || {
@@ -109,7 +108,6 @@ fn json_reads_back_as_it_was() {
     });
 }
 
-#[cfg(feature = "json")]
 #[test]
 fn the_jdks_json_has_its_keys() {
     isolated("", || {
@@ -128,5 +126,32 @@ fn the_jdks_json_has_its_keys() {
         assert!(a["blockedOn"].as_str().unwrap().contains("Fork>@"));
         assert_eq!(a["blockedOn"], b["monitorsOwned"][0]["locks"][0]);
         assert_eq!(a.get("waitingOn"), None);
+    });
+}
+
+#[test]
+fn a_runtime_gives_its_frames_and_lock_names_while_it_lives() {
+    struct Java;
+    impl Language for Java {
+        fn frames(&self, thread: &hotthread::Thread) -> Vec<Frame> {
+            assert_ne!(thread.name(), "b", "a faulty runtime");
+            vec![Frame::new("Table.eat").at("Table.java", 7), Frame::new(FORGERY)]
+        }
+
+        fn lock_name(&self, _: usize) -> Option<String> {
+            Some("org.example.Fork".into())
+        }
+    }
+
+    isolated("", || {
+        let java = std::sync::Arc::new(Java);
+        inspect::add_language(&java);
+        let text = shape(&deadlocked(["a", "b"]).to_string());
+        let lock = "\t- waiting to lock <N> (a org.example.Fork)\n";
+        assert!(text.contains(&format!("\"a\":\n\tat Table.eat(Table.java:N)\n{lock}")), "{text}");
+        assert!(text.contains(&format!("\"b\":\n{lock}")) && !text.contains("\"forged"), "{text}");
+        assert!(inspect::deadlocks()[0].to_string().contains("org.example.Fork"));
+        drop(java);
+        assert!(!inspect::snapshot().to_string().contains("org.example"));
     });
 }

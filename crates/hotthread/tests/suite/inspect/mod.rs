@@ -3,8 +3,11 @@
 //! A test that leaves a deadlock behind, or asserts that there is none, has a process of its own.
 
 mod deadlocks;
+#[cfg(unix)]
+mod fork;
 mod formats;
 mod snapshots;
+mod stacks;
 
 use std::sync::{Arc, Barrier};
 

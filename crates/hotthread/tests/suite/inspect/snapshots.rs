@@ -66,7 +66,7 @@ fn a_biased_lock_is_listed_while_it_is_held() {
     isolated("", || {
         let (lock, me) = (Monitor::new(()), hotthread::current());
         (0..500_000).for_each(|_| drop(lock.lock()));
-        #[cfg(all(feature = "counters", target_os = "linux"))]
+        #[cfg(target_os = "linux")]
         eventually("a bias is earned", || {
             (0..100_000).for_each(|_| drop(lock.lock()));
             hotthread::counters::read().biases > 0
