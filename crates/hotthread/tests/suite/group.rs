@@ -31,8 +31,9 @@ fn a_group_is_the_parent_of_itself_and_all_below() {
     assert!(top.parent_of(&top) && top.parent_of(&leaf));
     assert!(!leaf.parent_of(&top) && !right.parent_of(&leaf) && left != right);
     assert_eq!(top.groups(), [left, leaf, right.clone()]);
-    // Those that nothing refers to are gone.
-    assert_eq!((top.active_group_count(), top.groups()), (1, vec![right]));
+    // Another test may be walking the whole tree, and refer to them for a moment.
+    eventually("those that nothing refers to are gone", || top.active_group_count() == 1);
+    assert_eq!(top.groups(), [right]);
 }
 
 #[test]

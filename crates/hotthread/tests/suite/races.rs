@@ -220,3 +220,25 @@ fn a_crowd_on_one_monitor_is_woken_interrupted_and_joined() {
         assert!(crowd.into_iter().all(|member| finish(member) == [true, false]));
     });
 }
+
+#[test]
+fn the_heavy_fence_can_be_switched_on_amid_a_fight() {
+    isolated("", || {
+        let set = |text: &str| text.parse::<hotthread::Options>().unwrap().apply().unwrap();
+        set("heavy_fence=off");
+        let (count, done) = (monitor(0), Gate::closed());
+        let fighters = [(); 3].map(|()| {
+            hotthread::spawn(|| {
+                (0..).take_while(|_| !done.is_open()).map(|_| add_slowly(&mut count.lock())).count()
+            })
+        });
+        for options in ["heavy_fence=off", "heavy_fence=on"] {
+            set(options);
+            let before = *count.lock();
+            eventually("the fight goes on", || *count.lock() > before + 10_000);
+        }
+        done.open();
+        let added: usize = fighters.map(finish).iter().sum();
+        assert_eq!(*count.lock(), added as u64);
+    });
+}
