@@ -17,7 +17,7 @@ use crate::thread::Current;
 use crate::thread::held::Slot;
 
 /// How many collisions an eager thread lets pass before it judges its manners again.
-const COLLISIONS_PER_JUDGEMENT: u32 = 8;
+const COLLISIONS_PER_JUDGEMENT: u32 = 64;
 /// Tries that an eager thread makes before it reads the clock.
 const QUICK_TRIES: u32 = 16;
 /// After this many entries with no other owner in between, a monitor no longer counts as shared.
@@ -79,20 +79,20 @@ pub(super) fn take_shared(me: Current, home: &Slot, place: Place<'_>) -> Option<
 /// Spins for a monitor that the fast path found taken. Failure gives the manners to go on with.
 #[inline]
 pub(super) fn on_collision(me: Current, place: Place<'_>) -> Result<Word, Manners> {
-    let history = &me.local().locking;
-    let Some(left) = history.eager_collisions.get().checked_sub(1) else {
-        let manners = judge_manners(me, place);
-        return look(me, place, manners).ok_or(manners);
-    };
-    history.eager_collisions.set(left);
-    me.record().held.home(place.key()).shared_for.store(SHARED_FOR, Relaxed);
-    for _ in 0..QUICK_TRIES {
-        if let Some(displaced) = try_take(me, place) {
-            return Ok(displaced);
-        }
+    let manners = judge_manners(me, place);
+    look(me, place, manners).ok_or(manners)
+}
+
+/// The same for a monitor that is being shared, for as long as the last judgement stands.
+#[inline]
+pub(super) fn on_shared_collision(me: Current, place: Place<'_>) -> Option<Word> {
+    let left = &me.local().locking.eager_collisions;
+    left.set(left.get().checked_sub(1)?);
+    (0..QUICK_TRIES).find_map(|_| {
         spin_loop();
-    }
-    look(me, place, Manners::Eager).ok_or_else(|| judge_manners(me, place))
+        let word = Some(place.load()).filter(|word| word.is_open())?;
+        place.claim(word, me.record().index)
+    })
 }
 
 /// A thread is polite if it does less between two entries than it takes to move a cache line.
@@ -109,9 +109,9 @@ fn judge_manners(me: Current, place: Place<'_>) -> Manners {
     let slowdown = if shared_for.load(Relaxed) > 0 { 2 } else { 1 };
     if now.since(then) < (history.transfer_time.get() / 2 + FAST_PACE) * slowdown * entries {
         shared_for.store(0, Relaxed);
-        history.eager_collisions.set(0);
         return Manners::Polite;
     }
+    shared_for.store(SHARED_FOR, Relaxed);
     history.eager_collisions.set(COLLISIONS_PER_JUDGEMENT);
     Manners::Eager
 }

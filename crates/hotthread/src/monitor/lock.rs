@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::word::{Place, State, Word};
 use super::{bias, compete, entry};
-use crate::sys::{self, fence};
+use crate::sys::{self, Moment, fence};
 use crate::thread::Current;
 use crate::thread::door::{GaveUp, Patience};
 use crate::thread::held::{Hold, Slot};
@@ -67,6 +67,9 @@ impl Locker {
         face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Entered, Refusal> {
+        if self.home.shared_for.load(Relaxed) > 0 {
+            return enter_shared(place, face, patience()).map(|()| Entered::Otherwise);
+        }
         match self.enter_fast(place, face.nesting) {
             Some(entered) => Ok(entered),
             None => enter_slow(place, face, patience()).map(|()| Entered::Otherwise),
@@ -78,9 +81,6 @@ impl Locker {
         let (entry, index) = (&self.home.entry, self.me.record().index);
         if !entry.is_empty() {
             return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::Otherwise);
-        }
-        if self.home.shared_for.load(Relaxed) > 0 {
-            return enter_shared(place).then_some(Entered::Otherwise);
         }
         sys::prefetch_for_write(place.0);
         let word = place.load();
@@ -191,12 +191,19 @@ fn back_out(home: &Slot, place: Place<'_>) {
     exit_biased(home, place);
 }
 
-/// Tries a monitor that threads on several cores keep passing around, and whose home is empty.
+/// Enters a monitor that threads on several cores keep passing around.
 #[inline(never)]
-fn enter_shared(place: Place<'_>) -> bool {
-    let locker = Locker::of(place);
-    let displaced = compete::take_shared(locker.me, locker.home, place);
-    displaced.map(|displaced| locker.list_at_home(place, displaced)).is_some()
+fn enter_shared(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
+    let locker @ Locker { me, home } = Locker::of(place);
+    let may_spin = patience.deadline != Moment::PAST;
+    if home.entry.is_empty()
+        && let Some(displaced) = compete::take_shared(me, home, place)
+            .or_else(|| may_spin.then(|| compete::on_shared_collision(me, place))?)
+    {
+        locker.list_at_home(place, displaced);
+        return Ok(());
+    }
+    enter_slow(place, face, patience)
 }
 
 #[cold]

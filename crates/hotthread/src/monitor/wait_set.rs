@@ -25,7 +25,7 @@ use crate::thread::status::Activity;
 use crate::thread::{Current, Record, Waited};
 
 /// A sleeping waiter is moved to the entry queue, and woken by an exit. But an heir that is waiting
-/// for a core holds up all behind it, so `notify_all` wakes this many of those at once. More help
+/// for a core holds up all behind it, so `notify_all` wakes this many at once. More help
 /// fairness in a busy buffer, and hurt where the notifier keeps the monitor for long.
 const WOKEN_AT_ONCE: usize = 8;
 
@@ -122,33 +122,28 @@ impl Locker {
 fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience) {
     let (owner, key) = (me.record().index, place.key());
     let mut waiting = waiters(Word::from_bits(hold.displaced));
-    let mut queue: Option<Queue> = None;
-    let mut to_wake = [None; WOKEN_AT_ONCE];
-    let mut vacancies = to_wake.iter_mut();
+    let mut queue = None;
+    let mut wakes_left =
+        if audience == Audience::All && sys::is_multiprocessor() { WOKEN_AT_ONCE } else { 0 };
     while let Some(first) = waiting.front() {
         let waiter = first.record();
-        let ending = waiter.status.notify(|| {
-            let is_behind = queue.get_or_insert_with(|| Queue::lock(key)).front().is_some();
-            match (audience == Audience::All && is_behind).then(|| vacancies.next()).flatten() {
-                Some(vacancy) => {
-                    *vacancy = Some(waiter);
-                    Activity::Notified
-                }
-                None => Activity::Requeued,
-            }
+        let ending = waiter.status.notify(if wakes_left > 0 {
+            Activity::Notified
+        } else {
+            Activity::Requeued
         });
         waiting.remove(first);
-        match (ending, &mut queue) {
-            (None, _) => waiter.wait_set.mark_removed(),
-            (Some(Activity::Requeued), Some(queue)) => entry::requeue(queue, waiter, owner, key),
-            (Some(_), _) => {}
+        match ending {
+            None => waiter.wait_set.mark_removed(),
+            Some(Activity::Requeued) => {
+                entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
+            }
+            Some(_) if wakes_left > 0 => wakes_left -= usize::from(waiter.status.wake_if_marked()),
+            Some(_) => {}
         }
         if ending.is_some() && audience == Audience::One {
             break;
         }
     }
     me.set_hold(key, Hold { displaced: after_removal(waiting.front(), owner).to_bits(), ..hold });
-    if queue.take().is_some() {
-        to_wake.into_iter().flatten().for_each(|waiter| waiter.status.wake());
-    }
 }

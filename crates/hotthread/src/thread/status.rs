@@ -155,12 +155,12 @@ impl Status {
 
     /// Ends another thread's `Waiting`, unless that thread got there first. Gives the new activity.
     #[inline]
-    pub(crate) fn notify(&self, mut if_asleep: impl FnMut() -> Activity) -> Option<Activity> {
+    pub(crate) fn notify(&self, if_asleep: Activity) -> Option<Activity> {
         // Guessing, not loading, fetches the waiter's cache line once.
         let mut word = Activity::Waiting as u32;
         while Activity::of(word) == Activity::Waiting {
             // A thread that isn't marked yet will see this change when it marks itself.
-            let next = if word & ASLEEP == 0 { Activity::Notified } else { if_asleep() };
+            let next = if word & ASLEEP == 0 { Activity::Notified } else { if_asleep };
             match self.0.compare_exchange(word, word & ASLEEP | next as u32, AcqRel, Acquire) {
                 Ok(_) => return Some(next),
                 Err(actual) => word = actual,
@@ -199,8 +199,18 @@ impl Status {
     #[inline]
     pub(crate) fn wake(&self) {
         fence::full();
-        if self.0.load(Relaxed) & ASLEEP != 0 && self.0.fetch_and(!ASLEEP, Relaxed) & ASLEEP != 0 {
+        self.wake_if_marked();
+    }
+
+    /// [`wake`](Self::wake) after a change to this very word, which needs no fence. Returns whether
+    /// the thread was asleep.
+    #[inline]
+    pub(crate) fn wake_if_marked(&self) -> bool {
+        let was_marked =
+            self.0.load(Relaxed) & ASLEEP != 0 && self.0.fetch_and(!ASLEEP, Relaxed) & ASLEEP != 0;
+        if was_marked {
             sys::wake(&self.0);
         }
+        was_marked
     }
 }
