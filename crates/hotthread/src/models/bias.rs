@@ -27,7 +27,7 @@ fn expect_revoked(room: &Room, visits: u32) {
 
 #[test]
 fn revocation_against_entry_and_exit() {
-    Model::ASYMMETRIC.preemptions(3).check(|| {
+    Model::ASYMMETRIC.deep().check(|| {
         let room = biased_room();
         rival(|| room.visit());
         race(|| room.visit());
@@ -55,7 +55,7 @@ fn revocation_against_nested_entry() {
 /// A revoker that gives up leaves the word revoked, for the owner or anyone else to finish.
 #[test]
 fn a_failed_try_leaves_the_monitor_usable() {
-    Model::ASYMMETRIC.preemptions(3).check(|| {
+    Model::ASYMMETRIC.deep().check(|| {
         let room = biased_room();
         let trier = rival(|| room.leave_if(room.monitor.try_enter()));
         race(|| (0..2).for_each(|_| room.visit()));

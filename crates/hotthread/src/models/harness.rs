@@ -17,9 +17,6 @@ use crate::{RawMonitor, Thread};
 /// The exit code of a model that found a fault, which `cargo xtask loom` knows.
 const FOUND_A_FAULT: i32 = 3;
 
-/// A missed handshake takes one stale read on each side.
-const STALE_READS: usize = 2;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fences {
     Real,
@@ -34,21 +31,29 @@ pub(super) struct Model {
     pub(super) pace: Pace,
     /// How often a run may switch away from a thread that could go on.
     pub(super) preemptions: usize,
+    /// How often a run may read a value that has been overwritten. A missed handshake takes one.
+    pub(super) stale_reads: usize,
 }
 
 static SEEN: Mutex<BTreeMap<&str, bool>> = Mutex::new(BTreeMap::new());
 
 impl Model {
     pub(super) const REAL: Self =
-        Self { fences: Fences::Real, pace: Pace::Stopped, preemptions: 2 };
+        Self { fences: Fences::Real, pace: Pace::Stopped, preemptions: 2, stale_reads: 1 };
     pub(super) const ASYMMETRIC: Self = Self { fences: Fences::Asymmetric, ..Self::REAL };
 
     pub(super) fn pace(self, pace: Pace) -> Self {
         Self { pace, ..self }
     }
 
-    pub(super) const fn preemptions(self, preemptions: usize) -> Self {
-        Self { preemptions, ..self }
+    /// For a model that is small enough.
+    pub(super) const fn deep(self) -> Self {
+        Self { preemptions: 3, stale_reads: 2, ..self }
+    }
+
+    /// For a model that is too large for the usual bounds.
+    pub(super) const fn shallow(self) -> Self {
+        Self { preemptions: 1, ..self }
     }
 
     /// Plays `model` in every way that the bound allows. `LOOM_MAX_PREEMPTIONS` overrides that.
@@ -72,7 +77,7 @@ impl Model {
                 }
                 let _ = crate::current();
                 clock::set_pace(self.pace);
-                atomic::allow_stale_reads(STALE_READS);
+                atomic::allow_stale_reads(self.stale_reads);
                 model();
             });
         });

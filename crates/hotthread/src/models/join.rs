@@ -7,7 +7,7 @@ use crate::{Builder, Interrupted, ThreadState, park, sleep, spawn};
 
 #[test]
 fn a_join_sees_all_that_the_thread_did() {
-    Model::REAL.preemptions(3).check(|| {
+    Model::REAL.deep().check(|| {
         let data = share(Plain::default());
         let child = spawn(|| data.bump());
         let thread = child.thread().clone();

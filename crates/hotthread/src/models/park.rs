@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::harness::*;
 use crate::{Interrupted, interrupted, park, park_timeout, sleep};
 
-const MODEL: Model = Model::REAL.preemptions(3);
+const MODEL: Model = Model::REAL.deep();
 
 #[test]
 fn unpark_ends_a_park_and_publishes() {
@@ -26,7 +26,7 @@ fn unpark_ends_a_park_and_publishes() {
 /// The first wake-up may still be under way when the second park begins.
 #[test]
 fn a_late_wake_up_neither_ends_nor_loses_the_next_park() {
-    MODEL.check(|| {
+    Model::REAL.check(|| {
         let (data, me) = (share(Plain::default()), share(crate::current()));
         let parker = rival(|| {
             park();

@@ -24,12 +24,12 @@ fn exit_against_a_contender() {
 
 #[test]
 fn exit_wakes_a_contender_with_real_fences() {
-    Model::REAL.preemptions(3).check(exit_against_a_contender);
+    Model::REAL.deep().check(exit_against_a_contender);
 }
 
 #[test]
 fn exit_wakes_a_contender_with_asymmetric_fences() {
-    Model::ASYMMETRIC.preemptions(3).check(exit_against_a_contender);
+    Model::ASYMMETRIC.deep().check(exit_against_a_contender);
 }
 
 /// The owner's first exit may be its last with a real fence, and the contender may miss the switch.
@@ -47,7 +47,7 @@ fn exit_wakes_a_contender_across_the_switch() {
 /// No fence takes part, so this shows that the word's own orderings protect the data.
 #[test]
 fn try_enter_alone_excludes_and_publishes() {
-    Model::ASYMMETRIC.preemptions(3).check(|| {
+    Model::ASYMMETRIC.deep().check(|| {
         let room = share(Room::default());
         let attempt = || room.leave_if(room.monitor.try_enter());
         let other = rival(attempt);

@@ -49,14 +49,26 @@ struct Reader {
 
 impl Location {
     fn read(&self, order: Ordering) -> u64 {
-        let value = self.value.load(order);
         let reader = &self.readers[run::thread_number()];
-        run::in_same_step(|| reader.conflict.get_or_init(Conflict::new).touch());
+        let touch = || reader.conflict.get_or_init(|| run::in_same_step(Conflict::new)).touch();
+        let value = if POOL.stale_reads_left.get() == 0 {
+            touch();
+            run::in_same_step(|| self.read_newest(order))
+        } else {
+            let value = self.value.load(order);
+            run::in_same_step(touch);
+            value
+        };
         reader.has_read_since_write.set(true);
         if value != self.newest.get() {
-            count_stale_read();
+            POOL.stale_reads_left.update(|left| left.saturating_sub(1));
         }
         value
+    }
+
+    fn read_newest(&self, order: Ordering) -> u64 {
+        let other = !self.newest.get();
+        self.value.compare_exchange(other, other, order, order).expect_err("it differs")
     }
 
     /// Replaces the newest value with `change` of it, if that gives one.
@@ -75,20 +87,12 @@ impl Location {
                     self.newest.set(new);
                     Ok(self.value.swap(new, success))
                 }
-                None => self.value.compare_exchange(!old, !old, failure, failure),
+                None => Err(self.read_newest(failure)),
             };
             let readers = self.readers.iter().filter(|reader| reader.has_read_since_write.take());
             readers.filter_map(|reader| reader.conflict.get()).for_each(Conflict::touch);
             result
         })
-    }
-}
-
-/// A run that has used up its stale reads is played to its end, but not varied any further.
-fn count_stale_read() {
-    match POOL.stale_reads_left.get().checked_sub(1) {
-        Some(left) => POOL.stale_reads_left.set(left),
-        None => loom::skip_branch(),
     }
 }
 
