@@ -51,11 +51,6 @@ impl Model {
         Self { preemptions: 3, stale_reads: 2, ..self }
     }
 
-    /// For a model that is too large for the usual bounds.
-    pub(super) const fn shallow(self) -> Self {
-        Self { preemptions: 1, ..self }
-    }
-
     /// Plays `model` in every way that the bound allows. `LOOM_MAX_PREEMPTIONS` overrides that.
     pub(super) fn check(self, model: impl Fn() + Send + Sync + 'static) {
         // The counters, and `SEEN`, belong to the whole process.

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::harness::*;
 use crate::sys::fence;
+use crate::thread::Current;
+use crate::thread::queue::Key;
 
 /// The caller holds it, and has had its last real fence if fences are asymmetric.
 fn held_room() -> &'static Room {
@@ -119,5 +121,19 @@ fn a_timed_entry_leaves_nothing_behind() {
         sometimes("a timeout", entries == 0);
         sometimes_counted("a hand-off", |met| met.handoffs);
         room.expect_idle(1 + entries);
+    });
+}
+
+/// Its home in the owner's list, where alerts are raised, belongs to another monitor.
+#[test]
+fn exit_from_a_spilled_monitor_wakes_a_contender() {
+    Model::ASYMMETRIC.deep().check(|| {
+        let is_spilled =
+            |room: &Room| Current::get().spilled_hold(Key::of(&room.monitor)).is_some();
+        let room = std::iter::repeat_with(held_room).find(|room| is_spilled(room)).unwrap();
+        rival(|| room.visit());
+        race(|| room.leave());
+        sometimes_counted("a sleep", |met| met.sleeps);
+        room.expect_idle(2);
     });
 }
