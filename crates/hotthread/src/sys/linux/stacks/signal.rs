@@ -18,8 +18,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
+use super::super::{wait, wake};
 use super::unwind::{self, Registers};
-use crate::sys::{self, Moment, OsThread, Precision};
+use crate::sys::{Moment, OsThread, Precision};
 
 const SIGNAL: c_int = libc::SIGURG;
 /// How much is copied of one stack, and of all. Only what is used takes memory.
@@ -137,7 +138,7 @@ impl Request {
         {
             let tick_end = Moment::after(TICK);
             while self.open.load(Relaxed) == open && !tick_end.has_passed() {
-                sys::wait(&self.open, open, tick_end, Precision::Loose);
+                wait(&self.open, open, tick_end, Precision::Loose);
             }
             if self.open.load(Relaxed) != open {
                 continue;
@@ -161,7 +162,7 @@ impl Request {
         if !slot.is_taken.swap(true, Relaxed) {
             slot.outcome.get_or_init(outcome);
             if self.open.fetch_sub(1, Relaxed) == 1 {
-                sys::wake(&self.open);
+                wake(&self.open);
             }
         }
     }
