@@ -5,9 +5,9 @@ mod parse;
 use std::error::Error;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::sys::{self, fence};
@@ -114,7 +114,7 @@ static CURRENT: LazyLock<AtomicPtr<Options>> = LazyLock::new(|| {
         sys::warn(format_args!("{VARIABLE}: {error}"));
     }
     options.heavy_fence.apply().expect("no fence is used before the options are read");
-    AtomicPtr::new(Box::leak(Box::new(options)))
+    AtomicPtr::new(options.keep())
 });
 
 impl Options {
@@ -136,9 +136,21 @@ impl Options {
         self.overlay_environment();
         self.heavy_fence.apply()?;
         if self != before {
-            CURRENT.store(Box::leak(Box::new(self)), Release);
+            CURRENT.store(self.keep(), Release);
         }
         Ok(())
+    }
+
+    /// A copy that lasts for ever, as readers take no lock. Each distinct value is stored once.
+    fn keep(self) -> *mut Self {
+        static KEPT: Mutex<Vec<&Options>> = Mutex::new(Vec::new());
+        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = kept.iter().copied().find(|&&other| other == self).unwrap_or_else(|| {
+            let copy = &*Box::leak(Box::new(self));
+            kept.push(copy);
+            copy
+        });
+        std::ptr::from_ref(copy).cast_mut()
     }
 
     fn overlay_environment(&mut self) -> Vec<OptionsError> {
