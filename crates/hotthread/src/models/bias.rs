@@ -67,7 +67,7 @@ fn a_failed_try_leaves_the_monitor_usable() {
 
 #[test]
 fn two_revokers() {
-    Model::ASYMMETRIC.check(|| {
+    Model::ASYMMETRIC.shallow().check(|| {
         let room = biased_room();
         rival(|| room.visit());
         rival(|| room.visit());
@@ -79,7 +79,7 @@ fn two_revokers() {
 /// The owner may lose its bias, and earn another, while the contender is stalled.
 #[test]
 fn a_contender_against_a_grant() {
-    Model::ASYMMETRIC.check(|| {
+    Model::ASYMMETRIC.shallow().check(|| {
         let room = biased_room();
         let before = counters::read().biases;
         rival(|| room.visit());

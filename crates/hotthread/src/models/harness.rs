@@ -9,8 +9,9 @@ use std::time::Instant;
 
 use crate::counters::{self, Counters};
 use crate::sys::fence;
+use crate::sys::model::atomic::{self, Rereads};
 pub(super) use crate::sys::model::clock::{Pace, expire_all as expire_timeouts_now};
-use crate::sys::model::{atomic, clock, run};
+use crate::sys::model::{clock, run};
 use crate::sys::shim::global;
 use crate::{RawMonitor, Thread};
 
@@ -33,13 +34,19 @@ pub(super) struct Model {
     pub(super) preemptions: usize,
     /// How often a run may read a value that has been overwritten. A missed handshake takes one.
     pub(super) stale_reads: usize,
+    pub(super) rereads: Rereads,
 }
 
 static SEEN: Mutex<BTreeMap<&str, bool>> = Mutex::new(BTreeMap::new());
 
 impl Model {
-    pub(super) const REAL: Self =
-        Self { fences: Fences::Real, pace: Pace::Stopped, preemptions: 2, stale_reads: 1 };
+    pub(super) const REAL: Self = Self {
+        fences: Fences::Real,
+        pace: Pace::Stopped,
+        preemptions: 2,
+        stale_reads: 1,
+        rereads: Rereads::Free,
+    };
     pub(super) const ASYMMETRIC: Self = Self { fences: Fences::Asymmetric, ..Self::REAL };
 
     pub(super) fn pace(self, pace: Pace) -> Self {
@@ -49,6 +56,11 @@ impl Model {
     /// For a model that is small enough.
     pub(super) const fn deep(self) -> Self {
         Self { preemptions: 3, stale_reads: 2, ..self }
+    }
+
+    /// For a model that is too large for the usual bounds.
+    pub(super) const fn shallow(self) -> Self {
+        Self { rereads: Rereads::Counted, ..self }
     }
 
     /// Plays `model` in every way that the bound allows. `LOOM_MAX_PREEMPTIONS` overrides that.
@@ -72,7 +84,7 @@ impl Model {
                 }
                 let _ = crate::current();
                 clock::set_pace(self.pace);
-                atomic::allow_stale_reads(self.stale_reads);
+                atomic::allow_stale_reads(self.stale_reads, self.rereads);
                 model();
             });
         });

@@ -37,12 +37,26 @@ fn exit_wakes_a_contender_with_asymmetric_fences() {
 /// The owner's first exit may be its last with a real fence, and the contender may miss the switch.
 #[test]
 fn exit_wakes_a_contender_across_the_switch() {
-    Model::REAL.check(|| {
+    Model::REAL.shallow().check(|| {
         let room = share(Room::default());
         rival(|| room.visit());
         rival(fence::enable);
         race(|| (0..2).for_each(|_| room.visit()));
         room.expect_idle(3);
+    });
+}
+
+/// The contender has relied on real fences, so the owner's next exit still needs one.
+#[test]
+fn exit_wakes_a_contender_that_missed_the_switch() {
+    Model::REAL.deep().check(|| {
+        let room = held_room();
+        rival(|| room.visit());
+        race(|| {
+            fence::enable();
+            room.leave();
+        });
+        room.expect_idle(2);
     });
 }
 
@@ -81,7 +95,7 @@ fn an_owner_that_comes_back_overtakes_or_hands_off() {
 #[test]
 fn two_contenders_both_get_in() {
     for model in [Model::REAL, Model::ASYMMETRIC.pace(Pace::Racing)] {
-        model.check(|| {
+        model.shallow().check(|| {
             let room = held_room();
             rival(|| room.visit());
             rival(|| room.visit());
@@ -94,7 +108,7 @@ fn two_contenders_both_get_in() {
 /// The monitor may have been reserved for the thread that gives up.
 #[test]
 fn an_interrupted_heir_passes_its_duty_on() {
-    Model::ASYMMETRIC.pace(Pace::Racing).check(|| {
+    Model::ASYMMETRIC.pace(Pace::Racing).shallow().check(|| {
         let room = held_room();
         let quitter = rival(|| room.leave_if(room.monitor.enter_interruptibly().is_ok()));
         rival(|| room.visit());

@@ -40,7 +40,7 @@ fn notify_ends_a_wait() {
 /// The bystander must carry the wait set through its own entry and exit.
 #[test]
 fn inflation_and_deflation_against_entry() {
-    Model::ASYMMETRIC.check(|| {
+    Model::ASYMMETRIC.shallow().check(|| {
         let room = share(Room::default());
         room.monitor.enter();
         rival(|| room.visit_and_notify());
@@ -55,7 +55,7 @@ fn inflation_and_deflation_against_entry() {
 
 #[test]
 fn notify_all_ends_every_wait() {
-    Model::ASYMMETRIC.check(|| {
+    Model::ASYMMETRIC.shallow().check(|| {
         let room = share(Room::default());
         rival(|| room.follow());
         rival(|| room.follow());
@@ -122,7 +122,7 @@ fn a_notify_is_not_lost_to_a_timeout() {
 /// The waiter may be anywhere on its way to sleep, and the interrupter holds no lock.
 #[test]
 fn a_free_interrupt_against_wait_and_notify() {
-    Model::REAL.check(|| {
+    Model::REAL.shallow().check(|| {
         let room = share(Room::default());
         let waiter = rival_after(
             || room.monitor.enter(),

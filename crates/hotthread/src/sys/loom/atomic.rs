@@ -45,13 +45,15 @@ struct Location {
 struct Reader {
     conflict: OnceCell<Conflict>,
     has_read_since_write: Cell<bool>,
+    /// Its last read was stale, and the next may be so for free.
+    is_behind: Cell<bool>,
 }
 
 impl Location {
     fn read(&self, order: Ordering) -> u64 {
         let reader = &self.readers[run::thread_number()];
         let touch = || reader.conflict.get_or_init(|| run::in_same_step(Conflict::new)).touch();
-        let value = if POOL.stale_reads_left.get() == 0 {
+        let value = if POOL.stale_reads_left.get() == 0 && !reader.is_behind.get() {
             touch();
             run::in_same_step(|| self.read_newest(order))
         } else {
@@ -60,7 +62,9 @@ impl Location {
             value
         };
         reader.has_read_since_write.set(true);
-        if value != self.newest.get() {
+        let is_stale = value != self.newest.get();
+        let stays_behind = is_stale && POOL.rereads.get() == Rereads::Free;
+        if !reader.is_behind.replace(stays_behind) && is_stale {
             POOL.stale_reads_left.update(|left| left.saturating_sub(1));
         }
         value
@@ -96,8 +100,17 @@ impl Location {
     }
 }
 
+/// Whether a thread's further stale reads of one location count against the bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rereads {
+    /// Code that reads a flag twice needs this to miss it.
+    Free,
+    Counted,
+}
+
 /// Bounds how often a run may read a value that has been overwritten.
-pub(crate) fn allow_stale_reads(count: usize) {
+pub(crate) fn allow_stale_reads(count: usize, rereads: Rereads) {
+    POOL.rereads.set(rereads);
     POOL.stale_reads_left.set(count);
 }
 
@@ -105,12 +118,14 @@ struct Pool {
     locations: Vec<Location>,
     taken: Cell<usize>,
     stale_reads_left: Cell<usize>,
+    rereads: Cell<Rereads>,
 }
 
 static POOL: Global<Pool> = Global(|| Pool {
     locations: (0..POOL_SIZE).map(|_| Location::default()).collect(),
     taken: Cell::new(0),
     stale_reads_left: Cell::new(0),
+    rereads: Cell::new(Rereads::Counted),
 });
 
 pub(super) fn prepare() {
