@@ -22,13 +22,15 @@ use crate::harness::{Sample, Trial};
 
 pub const NAME: &str = "hotspot";
 
-const FLAGS: [&str; 3] = [
+const FLAGS: [&str; 4] = [
     // Or the compiler would remove the locks that are being timed.
     "-XX:-EliminateLocks",
     // This collector has no threads that would run during other contenders' samples.
     "-XX:+UseSerialGC",
     // A small nursery is in memory and in cache once the warm-up is over.
     "-Xmn16m",
+    // Thread dumps are asked for on its socket.
+    "-XX:+StartAttachListener",
 ];
 
 static JVM: Mutex<Option<Jvm>> = Mutex::new(None);

@@ -5,6 +5,7 @@
 //! A new group needs only its file, its class if HotSpot takes part, and a line in [`all`].
 
 mod contended;
+mod dumps;
 mod threads;
 mod uncontended;
 mod waiting;
@@ -12,5 +13,11 @@ mod waiting;
 use crate::row::Group;
 
 pub fn all() -> Vec<Group> {
-    vec![uncontended::group(), contended::group(), waiting::group(), threads::group()]
+    vec![
+        uncontended::group(),
+        contended::group(),
+        waiting::group(),
+        threads::group(),
+        dumps::group(),
+    ]
 }

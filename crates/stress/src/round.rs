@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Barrier, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use hotthread::{Builder, Thread, ThreadGroup};
+use hotthread::{Builder, Thread};
 
 /// How long a round may take before it counts as hung, on however loaded a machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
@@ -42,7 +42,7 @@ impl Round {
         let (done, is_done) = mpsc::channel();
         let watchdog = std::thread::spawn(move || {
             if is_done.recv_timeout(PATIENCE).is_err() {
-                panic!("no progress: {:#?}", ThreadGroup::root().threads());
+                panic!("no progress:\n{}", hotthread::inspect::snapshot_with_stacks());
             }
         });
         let mut round = Self { threads, random, steps: AtomicU64::new(0) };

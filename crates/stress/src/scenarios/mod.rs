@@ -2,6 +2,7 @@
 
 mod bias;
 mod exclusion;
+mod inspect;
 mod life;
 mod notify;
 mod relay;
@@ -22,6 +23,8 @@ pub(crate) enum Scenario {
     Relay,
     /// Threads start, end and are joined
     Life,
+    /// Snapshots and stacks are taken amid contention, and find only a planted deadlock
+    Inspect,
 }
 
 impl Scenario {
@@ -32,6 +35,7 @@ impl Scenario {
             Self::Notify => notify::play(round),
             Self::Relay => relay::play(round),
             Self::Life => life::play(round),
+            Self::Inspect => inspect::play(round),
         }
     }
 
@@ -46,7 +50,7 @@ impl Scenario {
                 ("a notify racing an interrupt", met.interrupt_races),
             ],
             Self::Relay => vec![("a sleep", met.sleeps)],
-            Self::Bias | Self::Life => vec![],
+            Self::Bias | Self::Life | Self::Inspect => vec![],
         }
     }
 }
