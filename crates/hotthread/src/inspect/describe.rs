@@ -1,10 +1,10 @@
 //! Turns a survey into the data that users get.
 
-use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use super::language::Languages;
 use super::search::{self, Knot};
+use super::strangers::{self, Stranger};
 use super::survey::{Seat, Survey, kind_of_hold, kind_of_wait};
 use super::{
     DeadOwner, Deadlock, HeldLock, Link, Object, Snapshot, Stack, ThreadInfo, ThreadName, Wait,
@@ -24,18 +24,23 @@ pub(super) struct Subject {
 
 /// Gives a subject for each of the snapshot's threads.
 pub(super) fn process() -> (Snapshot, Vec<Subject>) {
-    // These come first, so that a thread that we start meanwhile isn't taken for a stranger.
-    let mut strangers = OsThread::all();
-    let (mut survey, knots) = search::settle();
-    await_launches(&mut survey.members);
-    let known: HashSet<_> = survey.members.iter().filter_map(|member| member.os_thread).collect();
-    strangers.retain(|os_thread| !known.contains(os_thread));
-
+    let settle = || {
+        let (mut survey, knots) = search::settle();
+        await_launches(&mut survey.members);
+        (survey, knots)
+    };
+    let (mut survey, mut knots) = settle();
+    let strangers = strangers::as_before(&survey.members).unwrap_or_else(|| {
+        // These come first, so that a thread that we start meanwhile isn't taken for a stranger.
+        let all = OsThread::all();
+        (survey, knots) = settle();
+        strangers::among(all, &survey.members)
+    });
     let (dead, alive): (Vec<_>, Vec<_>) =
         (0..survey.members.len()).partition(|&seat| survey.members[seat].has_ended());
     let describer = Describer { survey, languages: Languages::get() };
     let members = alive.into_iter().map(|seat| describer.member(seat));
-    let (threads, subjects) = members.chain(strangers.into_iter().filter_map(stranger)).unzip();
+    let (threads, subjects) = members.chain(strangers.into_iter().map(stranger)).unzip();
     let snapshot = Snapshot {
         process_id: std::process::id(),
         runtime: concat!("hotthread ", env!("CARGO_PKG_VERSION")).to_owned(),
@@ -67,11 +72,9 @@ fn await_launches(members: &mut [Member]) {
     }
 }
 
-/// A thread that never called this library, unless it has just ended.
-fn stranger(os_thread: OsThread) -> Option<(ThreadInfo, Subject)> {
-    let (name, age) = os_thread.name_and_age()?;
+fn stranger(Stranger { os_thread, name, age }: Stranger) -> (ThreadInfo, Subject) {
     let info = ThreadInfo { name, age, ..as_the_system_sees(Some(os_thread)) };
-    Some((info, Subject { os_thread: Some(os_thread), thread: None }))
+    (info, Subject { os_thread: Some(os_thread), thread: None })
 }
 
 fn as_the_system_sees(os_thread: Option<OsThread>) -> ThreadInfo {

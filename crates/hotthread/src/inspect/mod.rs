@@ -28,12 +28,14 @@ mod calendar;
 mod data;
 mod describe;
 mod graphviz;
+mod hash;
 #[cfg(feature = "json")]
 mod json;
 mod language;
 mod search;
 #[cfg(feature = "stacks")]
 mod stacks;
+mod strangers;
 mod survey;
 mod text;
 mod watchdog;

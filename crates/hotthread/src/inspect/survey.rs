@@ -1,8 +1,8 @@
 //! One reading of every thread, and who holds what according to it.
 
-use std::collections::HashMap;
 use std::sync::atomic::{Ordering, fence};
 
+use super::hash::Map;
 use super::{LockKind, WaitKind};
 use crate::monitor;
 use crate::sys::Moment;
@@ -20,7 +20,7 @@ pub(super) type Seat = usize;
 pub(super) struct Survey {
     pub(super) members: Vec<Member>,
     pub(super) taken: Moment,
-    locks: HashMap<usize, Lock>,
+    locks: Map<usize, Lock>,
     /// For each member, whether only other threads can end its wait.
     stuck: Vec<Certainty>,
 }
@@ -109,8 +109,9 @@ impl Survey {
     }
 }
 
-fn index_locks(members: &mut [Member]) -> HashMap<usize, Lock> {
-    let mut locks = HashMap::<usize, Lock>::new();
+fn index_locks(members: &mut [Member]) -> Map<usize, Lock> {
+    let mut locks = Map::<usize, Lock>::default();
+    locks.reserve(members.len());
     for (seat, member) in members.iter_mut().enumerate() {
         if let Some(episode) = member.episode
             && let Some(object) = episode.object()

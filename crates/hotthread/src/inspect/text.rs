@@ -1,9 +1,9 @@
 //! HotSpot's thread dump, in the form of JDK 17, which dump analysers read.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::calendar::Utc;
+use super::hash::Map;
 use super::{
     Deadlock, DeadlockKind, Frame, HeldLock, Link, LockKind, Object, Snapshot, Stack, ThreadInfo,
     ThreadName, Wait, WaitKind,
@@ -44,16 +44,21 @@ impl Display for Snapshot {
 struct Dump<'a> {
     snapshot: &'a Snapshot,
     listing: Listing,
-    threads: HashMap<ThreadId, &'a ThreadInfo>,
+    /// For the section on deadlocks.
+    threads: Map<ThreadId, &'a ThreadInfo>,
     /// Where in `out` each list of frames was first written, as many threads share one.
-    written: HashMap<*const [Frame], std::ops::Range<usize>>,
+    written: Map<*const [Frame], std::ops::Range<usize>>,
     out: String,
 }
 
 impl<'a> Dump<'a> {
     fn of(snapshot: &'a Snapshot, listing: Listing) -> Self {
-        let threads = snapshot.threads.iter().filter_map(|t| Some((t.id?, t))).collect();
-        Self { snapshot, listing, threads, written: HashMap::new(), out: String::new() }
+        const USUAL_LENGTH: usize = 512;
+
+        let threads = snapshot.threads.iter().filter(|_| !snapshot.deadlocks.is_empty());
+        let threads = threads.filter_map(|thread| Some((thread.id?, thread))).collect();
+        let out = String::with_capacity(snapshot.threads.len() * USUAL_LENGTH);
+        Self { snapshot, listing, threads, written: Map::default(), out }
     }
 
     fn write(&mut self) -> fmt::Result {
@@ -285,6 +290,11 @@ impl Display for Escaped<'_> {
             c.is_control()
                 || matches!(c, '"' | '\\' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
         };
+        // With no early exit, the compiler tests many bytes at once.
+        let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+        if self.0.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+            return f.write_str(self.0);
+        }
         let mut rest = self.0;
         while let Some((at, special)) = rest.char_indices().find(|&(_, c)| is_special(c)) {
             f.write_str(&rest[..at])?;

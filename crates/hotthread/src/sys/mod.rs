@@ -29,7 +29,7 @@ pub(crate) mod model {
 }
 
 #[cfg(feature = "stacks")]
-pub(crate) use os::{Sampler, loaded_modules};
+pub(crate) use os::{Perch, Sampler, loaded_modules};
 pub(crate) use time::{Moment, Precision};
 
 /// Ends the process, where going on would break a guarantee.

@@ -38,6 +38,10 @@ pub(crate) struct NoSampler;
 
 #[allow(dead_code)]
 impl NoSampler {
+    pub(crate) fn peek(&mut self, perches: &[&NoPerch]) -> Vec<Answer> {
+        vec![Answer::Unreachable; perches.len()]
+    }
+
     pub(crate) fn sample(
         &mut self,
         threads: &[super::OsThread],
@@ -45,4 +49,14 @@ impl NoSampler {
     ) -> Vec<Answer> {
         vec![Answer::Unreachable; threads.len()]
     }
+}
+
+/// What goes with [`NoSampler`].
+#[allow(dead_code)]
+#[derive(Default)]
+pub(crate) struct NoPerch(());
+
+#[allow(dead_code)]
+impl NoPerch {
+    pub(crate) fn land(&self) -> impl Sized {}
 }

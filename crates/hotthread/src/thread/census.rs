@@ -43,6 +43,9 @@ pub(crate) fn take() -> Vec<Member> {
     let member = |record: &'static Record| {
         let thread = record.user.get(&registry).as_ref()?;
         let details = thread.details().get(&registry);
+        let (episode, mut holds) = (record.episode(), Vec::new());
+        // Unlike `collect`, this makes one tight loop of each part of the list.
+        record.held.list(&registry).for_each(|hold| holds.push(hold));
         Some(Member {
             thread: thread.clone(),
             record,
@@ -51,11 +54,13 @@ pub(crate) fn take() -> Vec<Member> {
             priority: details.priority,
             os_thread: os_thread_of(thread, &registry),
             started: details.started,
-            episode: record.episode(),
-            holds: record.held.list(&registry).collect(),
+            episode,
+            holds,
         })
     };
-    let mut members: Vec<_> = Record::all(&registry).filter_map(member).collect();
+    let records = Record::all(&registry);
+    let mut members = Vec::with_capacity(records.size_hint().1.unwrap_or(0));
+    members.extend(records.filter_map(member));
     drop(registry);
     members.retain(|member| !member.has_ended() || !member.holds.is_empty());
     members.sort_by_cached_key(|member| member.thread.id());

@@ -132,7 +132,7 @@ impl Door {
                 if deadline.has_passed() {
                     return spins.learn(self.activity, Duration::MAX);
                 }
-                self.record().notice.before_sleep(self.escape(wake_by));
+                let _asleep = self.record().notice.before_sleep(self.escape(wake_by));
                 self.record().status.sleep(wake_by, Precision::Exact, is_over);
             }
         }

@@ -141,6 +141,7 @@ impl Held {
     pub(crate) fn list<'a>(&'a self, _: &'a Registry) -> impl Iterator<Item = (Key, Hold)> {
         // SAFETY: the table isn't replaced while the registry lock is borrowed.
         let spill = unsafe { &*self.spill.get() };
+        let spill = if self.spilled.load(Relaxed) == 0 { &[] } else { &spill[..] };
         let entries = self.slots.iter().map(|slot| &slot.entry).chain(spill);
         entries.filter_map(|entry| Some((entry.key()?, entry.hold())))
     }

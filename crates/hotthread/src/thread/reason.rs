@@ -64,6 +64,8 @@ pub(crate) struct Notice {
     slept: [std::sync::atomic::AtomicU64; Escape::ALL.len()],
     /// A `fn()` that another thread wants it to call, or null. Any thread may write this one.
     errand: AtomicPtr<()>,
+    #[cfg(feature = "stacks")]
+    pub(crate) perch: crate::sys::Perch,
 }
 
 impl Notice {
@@ -75,6 +77,8 @@ impl Notice {
             since: 0.into(),
             slept: Default::default(),
             errand: AtomicPtr::default(),
+            #[cfg(feature = "stacks")]
+            perch: Default::default(),
         }
     }
 
@@ -95,8 +99,16 @@ impl Notice {
         self.since.store(self.since.load(Relaxed).min(now.to_bits()), Relaxed);
     }
 
-    /// Called by the thread each time it is about to sleep in the door.
-    pub(super) fn before_sleep(&self, escape: Escape) {
+    /// Called by the thread each time it is about to sleep in the door. It keeps the result until
+    /// it wakes, and its stack can be read meanwhile from the caller's frame outwards.
+    #[inline(always)]
+    pub(super) fn before_sleep(&self, escape: Escape) -> impl Sized {
+        self.prepare_to_sleep(escape);
+        #[cfg(feature = "stacks")]
+        self.perch.land()
+    }
+
+    fn prepare_to_sleep(&self, escape: Escape) {
         self.slept[escape as usize].store(self.episode.load(Relaxed), Relaxed);
         if cfg!(feature = "stacks") && !self.errand.load(Relaxed).is_null() {
             let errand = self.errand.swap(std::ptr::null_mut(), Relaxed);

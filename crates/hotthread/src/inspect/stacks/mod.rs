@@ -8,7 +8,6 @@ mod names;
 mod walk;
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,6 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::describe::{self, Subject};
+use super::hash::Map;
 use super::{Snapshot, Stack};
 use crate::sys::trace::Answer;
 use crate::sys::{self, OsThread, Sampler};
@@ -23,8 +23,9 @@ use names::Names;
 
 /// Describes every thread of the process, with its native stack, by the default [`StackOptions`].
 ///
-/// On Linux this installs a handler for SIGURG and sends it to each thread, which can make a system
-/// call in foreign code fail with `EINTR`. The first call also reads the program's symbols.
+/// On Linux this installs a handler for SIGURG and sends it to each thread that isn't asleep in
+/// this library, which can make a system call in foreign code fail with `EINTR`. The first call
+/// also reads the program's symbols.
 ///
 /// ```
 /// let snapshot = hotthread::inspect::snapshot_with_stacks();
@@ -57,8 +58,9 @@ pub struct StackOptions {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StackMethod {
-    /// Every thread is interrupted by a signal, on Linux on x86-64 and AArch64. Those that this
-    /// misses are then asked as by [`Wake`](Self::Wake).
+    /// Threads that sleep in this library are read undisturbed, and all others are interrupted by a
+    /// signal. That needs Linux on x86-64 or AArch64. Those that it misses are then asked as by
+    /// [`Wake`](Self::Wake).
     #[default]
     Signal,
     /// Threads that are blocked in this library, other than for I/O, are woken to walk their own
@@ -112,7 +114,7 @@ impl StackOptions {
         let tools = tools.get_or_insert_default();
         let answers = self.ask(&mut tools.sampler, &subjects);
         tools.names.follow_loader();
-        let mut named = HashMap::new();
+        let mut named = Map::default();
         for (thread, answer) in snapshot.threads.iter_mut().zip(&answers) {
             thread.stack = match answer {
                 Answer::Given(trace) => named
@@ -133,6 +135,14 @@ impl StackOptions {
             answers[at] = Answer::Given(walk::own_stack());
         }
         if self.method == StackMethod::Signal {
+            let perch = |subject: &Subject| Some(&subject.thread.as_ref()?.record()?.notice.perch);
+            ask_the_rest(subjects, &mut answers, perch, |them| sampler.peek(them));
+            // A record passes to another thread when its own has ended.
+            for (subject, answer) in subjects.iter().zip(&mut answers) {
+                if subject.thread.as_ref().is_some_and(|thread| !thread.is_alive()) {
+                    *answer = Answer::Unreachable;
+                }
+            }
             let other = |subject: &Subject| subject.os_thread.filter(|&os_thread| os_thread != me);
             ask_the_rest(subjects, &mut answers, other, |them| sampler.sample(them, self.patience));
         }

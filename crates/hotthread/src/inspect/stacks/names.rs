@@ -1,8 +1,7 @@
 //! Gives addresses their functions, files and lines.
 
-use std::collections::HashMap;
-
 use super::FrameFilter;
+use crate::inspect::hash::Map;
 use crate::inspect::{Frame, Stack};
 use crate::sys;
 use crate::sys::trace::{Module, Trace};
@@ -15,12 +14,12 @@ pub(super) struct Names {
     /// The symboliser lists the modules once. It would take a later one for whichever was there.
     first_modules: Vec<Module>,
     /// The function at each address, after those that are inlined in it.
-    frames: HashMap<usize, Vec<Frame>>,
+    frames: Map<usize, Vec<Frame>>,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        Self { modules: Vec::new(), first_modules: sys::loaded_modules(), frames: HashMap::new() }
+        Self { modules: Vec::new(), first_modules: sys::loaded_modules(), frames: Map::default() }
     }
 }
 

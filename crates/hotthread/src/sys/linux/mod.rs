@@ -1,8 +1,10 @@
 //! Linux: futexes, membarrier and nice values.
 
 mod hooks;
-mod spawn;
 #[cfg(feature = "stacks")]
+mod modules;
+mod spawn;
+#[cfg(all(feature = "stacks", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod stacks;
 mod tasks;
 
@@ -16,10 +18,14 @@ use rustix::process::{Pid, getpid, getpriority_process, setpriority_process};
 use rustix::thread::{self, MembarrierCommand, futex, membarrier};
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
+#[cfg(all(feature = "stacks", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub(crate) use super::trace::{NoPerch as Perch, NoSampler as Sampler};
 pub(crate) use hooks::{at_fork, at_thread_exit};
-pub(crate) use spawn::spawn;
 #[cfg(feature = "stacks")]
-pub(crate) use stacks::{Sampler, loaded_modules};
+pub(crate) use modules::loaded_modules;
+pub(crate) use spawn::spawn;
+#[cfg(all(feature = "stacks", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) use stacks::{Perch, Sampler};
 pub(crate) use std::thread::yield_now;
 
 use super::{Moment, Precision};
@@ -102,8 +108,7 @@ pub(super) fn register_heavy_fence() -> io::Result<()> {
 
 /// With several threads, the kernel waits for an RCU grace period: 10 to 20 ms.
 pub(super) fn heavy_fence_registers_quickly() -> bool {
-    // The folder has two links of its own, and one for each thread.
-    rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3)
+    OsThread::count() == Some(1)
 }
 
 /// Whether another thread of this process can run while the caller spins.

@@ -18,6 +18,12 @@ impl OsThread {
         ids.filter_map(Pid::from_raw).map(Self).collect()
     }
 
+    /// How many threads the process has.
+    pub(crate) fn count() -> Option<usize> {
+        // The folder has two links of its own, and one for each thread.
+        (rustix::fs::stat("/proc/self/task").ok()?.st_nlink as usize).checked_sub(2)
+    }
+
     /// The number that debuggers and `top` show.
     pub(crate) fn id(self) -> u64 {
         self.0.as_raw_nonzero().get() as u64

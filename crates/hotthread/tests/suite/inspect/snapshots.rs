@@ -102,3 +102,21 @@ fn a_thread_that_never_called_the_library_is_listed() {
     assert!(stranger.os_id.is_some() && stranger.cpu_time.is_some());
     assert!(stranger.age < before.elapsed() + Duration::from_secs(1));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stranger_that_takes_anothers_place_is_noticed() {
+    isolated("", || {
+        for name in ["first", "second", "third"] {
+            let meeting = leak(std::sync::Barrier::new(2));
+            let builder = std::thread::Builder::new().name(name.into());
+            let stranger = builder.spawn(|| (meeting.wait(), meeting.wait())).unwrap();
+            meeting.wait();
+            for _ in 0..2 {
+                assert!(inspect::snapshot().threads.iter().any(|thread| thread.name == name));
+            }
+            meeting.wait();
+            stranger.join().unwrap();
+        }
+    });
+}

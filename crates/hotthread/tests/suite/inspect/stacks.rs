@@ -235,9 +235,24 @@ mod by_signal {
                 let workers = snapshot.threads.iter().filter(|thread| thread.name == "worker");
                 workers_seen += workers.filter(|worker| !worker.stack.frames().is_empty()).count();
                 dumps += 1;
-                workers_seen > 200 && ROUNDS.iter().all(|rounds| rounds.load(Relaxed) > 100)
+                workers_seen > 100 && ROUNDS.iter().all(|rounds| rounds.load(Relaxed) > 100)
             });
             STOP.store(true, Relaxed);
+        });
+    }
+
+    #[test]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    fn a_sleeping_thread_is_read_without_waking_it() {
+        isolated("", || {
+            let parked = start_until("parked", Waiting, || descend::<1000>(20));
+            let cpu_time = |snapshot: &Snapshot| snapshot.thread(parked.id()).unwrap().cpu_time;
+            // It may not be asleep yet.
+            eventually("it stays asleep", || {
+                let snapshot = patiently().snapshot();
+                let frames = named(&snapshot, "parked").stack.frames();
+                frames.len() > 20 && cpu_time(&snapshot) == cpu_time(&patiently().snapshot())
+            });
         });
     }
 

@@ -1,18 +1,14 @@
 //! The stacks of other threads, whatever they are doing.
 //!
-//! A thread may be interrupted while it holds the allocator's or the loader's lock, so its signal
-//! handler only copies its registers and stack ([`signal`]). The copy is unwound afterwards, with
-//! no thread stopped ([`unwind`]), by copies of the unwind tables ([`modules`]).
+//! A thread that sleeps in this library is read where it lies ([`perch`]). Any other is sent a
+//! signal. It may then hold the allocator's or the loader's lock, so its handler only copies its
+//! registers and stack ([`signal`]). Stacks are unwound by the asker ([`unwind`]), with no thread
+//! stopped, from copies of the unwind tables ([`modules`](super::modules)).
 
-mod modules;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod memory;
+mod perch;
 mod signal;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod unwind;
 
-pub(crate) use modules::loaded_modules;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) use perch::Perch;
 pub(crate) use unwind::Sampler;
-
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(crate) use crate::sys::trace::NoSampler as Sampler;

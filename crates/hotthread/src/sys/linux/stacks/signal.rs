@@ -19,7 +19,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use super::super::{wait, wake};
-use super::unwind::{self, Registers};
+use super::memory::{can_copy, copy};
+use super::unwind::Registers;
 use crate::sys::{Moment, OsThread, Precision};
 
 const SIGNAL: c_int = libc::SIGURG;
@@ -212,43 +213,6 @@ impl Drop for Request {
     }
 }
 
-/// Copies the caller's memory up to the first page that can't be read. Gives the number of bytes.
-///
-/// # Safety
-/// `length` bytes at `to` are the caller's to write.
-unsafe fn copy(me: OsThread, from: usize, to: *mut u8, length: usize) -> usize {
-    /// No page is smaller. The kernel promises to stop only between the pieces that it is given.
-    const PIECE: usize = 4096;
-
-    let mut done = 0;
-    while done < length {
-        let mut end = done;
-        let pieces: [_; 8] = std::array::from_fn(|_| {
-            let at = from.wrapping_add(end);
-            let iov_len = (PIECE - at % PIECE).min(length - end);
-            end += iov_len;
-            libc::iovec { iov_base: ptr::without_provenance_mut(at), iov_len }
-        });
-        let target = libc::iovec { iov_base: to.wrapping_add(done).cast(), iov_len: end - done };
-        // SAFETY: the kernel checks what it reads, and writes only the target.
-        let count = unsafe {
-            libc::process_vm_readv(me.id() as _, &target, 1, pieces.as_ptr(), pieces.len() as _, 0)
-        };
-        done += count.max(0) as usize;
-        if done < end {
-            break;
-        }
-    }
-    done
-}
-
-/// Sandboxes and emulators may lack the call.
-fn can_copy() -> bool {
-    static SOURCE: u8 = 1;
-    // SAFETY: the target is one byte of our own.
-    unsafe { copy(OsThread::current(), (&raw const SOURCE).expose_provenance(), &mut 0, 1) == 1 }
-}
-
 /// Returns whether the thread is still there.
 fn send(thread: OsThread) -> bool {
     // SAFETY: the signal goes to a thread of this process, and is handled or ignored.
@@ -297,7 +261,7 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     // SAFETY: by the caller's promise. The error number is the thread's own.
     let (is_directed, was_asked) = unsafe {
         let error_number = *libc::__errno_location();
-        let was_asked = answer(unwind::registers_in(&*context.cast()));
+        let was_asked = answer(Registers::of(&*context.cast()));
         *libc::__errno_location() = error_number;
         ((*info).si_code == libc::SI_TKILL, was_asked)
     };

@@ -1,4 +1,4 @@
-//! Unwinds copied stacks.
+//! Unwinds other threads' stacks.
 
 use std::time::Duration;
 
@@ -7,8 +7,10 @@ use framehop::{
     UnwinderNative,
 };
 
-use super::modules::{Pinned, for_each_module};
-use super::signal::{self, Reply, Sample};
+use super::super::modules::{Pinned, for_each_module};
+use super::memory::{self, Window};
+use super::perch::Perch;
+use super::signal::{self, Reply};
 use crate::sys::OsThread;
 use crate::sys::trace::{Answer, MOST_CALLS, Module, Trace};
 
@@ -26,20 +28,28 @@ impl Registers {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(super) fn registers_in(context: &libc::ucontext_t) -> Registers {
-    let [counter, stack, frame] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
-        .map(|register| context.uc_mcontext.gregs[register as usize] as u64);
-    Registers { counter, rest: UnwindRegsNative::new(counter, stack, frame) }
+impl Registers {
+    pub(super) fn new([counter, stack, frame, _]: [u64; 4]) -> Self {
+        Self { counter, rest: UnwindRegsNative::new(counter, stack, frame) }
+    }
+
+    pub(super) fn of(context: &libc::ucontext_t) -> Self {
+        let get = |register| context.uc_mcontext.gregs[register as usize] as u64;
+        Self::new([get(libc::REG_RIP), get(libc::REG_RSP), get(libc::REG_RBP), 0])
+    }
 }
 
 #[cfg(target_arch = "aarch64")]
-pub(super) fn registers_in(context: &libc::ucontext_t) -> Registers {
-    // A return address may be signed in the bits above the usual 48.
-    let mask = framehop::aarch64::PtrAuthMask(u64::MAX >> 16);
-    let libc::mcontext_t { pc, sp, ref regs, .. } = context.uc_mcontext;
-    Registers {
-        counter: pc,
-        rest: UnwindRegsNative::new_with_ptr_auth_mask(mask, regs[30], sp, regs[29]),
+impl Registers {
+    pub(super) fn new([counter, stack, frame, link]: [u64; 4]) -> Self {
+        // A return address may be signed in the bits above the usual 48.
+        let mask = framehop::aarch64::PtrAuthMask(u64::MAX >> 16);
+        Self { counter, rest: UnwindRegsNative::new_with_ptr_auth_mask(mask, link, stack, frame) }
+    }
+
+    pub(super) fn of(context: &libc::ucontext_t) -> Self {
+        let saved = &context.uc_mcontext;
+        Self::new([saved.pc, saved.sp, saved.regs[29], saved.regs[30]])
     }
 }
 
@@ -53,11 +63,38 @@ pub(crate) struct Sampler {
 }
 
 impl Sampler {
+    /// Gives the stack of each thread that stays on its perch, and disturbs none.
+    pub(crate) fn peek(&mut self, perches: &[&Perch]) -> Vec<Answer> {
+        if !memory::can_copy() {
+            return vec![Answer::Unreachable; perches.len()];
+        }
+        self.follow_loader();
+        let me = OsThread::current();
+        let peek = |perch: &&Perch| {
+            let mut window = Window::new(me);
+            let trace = perch.read(|registers| self.unwind(registers, |at| window.word(at)));
+            trace.map_or(Answer::Unreachable, Answer::Given)
+        };
+        perches.iter().map(peek).collect()
+    }
+
     /// Gives an answer for each thread. It waits until none has come for `patience` in all.
     pub(crate) fn sample(&mut self, threads: &[OsThread], patience: Duration) -> Vec<Answer> {
+        if threads.is_empty() {
+            return Vec::new();
+        }
         self.follow_loader();
         let answers = signal::ask(threads, patience, |reply| match reply {
-            Reply::Sampled(sample) => Answer::Given(self.unwind(&sample)),
+            Reply::Sampled(sample) => {
+                let (top, mut ran_out) = (sample.registers.stack_pointer(), false);
+                let mut trace = self.unwind(sample.registers, |address| {
+                    let word = memory::word_in(sample.stack, address.wrapping_sub(top));
+                    ran_out = word.is_none();
+                    word
+                });
+                trace.is_truncated |= ran_out && sample.is_partial;
+                Answer::Given(trace)
+            }
             Reply::Silent => Answer::Silent,
             Reply::Ended => Answer::Unreachable,
         });
@@ -80,24 +117,15 @@ impl Sampler {
         self.modules = loaded;
     }
 
-    fn unwind(&mut self, sample: &Sample<'_>) -> Trace {
-        let Registers { counter, rest } = sample.registers;
-        let mut read = |address: u64| {
-            let above = sample.stack.get(address.wrapping_sub(rest.sp()) as usize..).ok_or(())?;
-            above.first_chunk().map(|&bytes| u64::from_ne_bytes(bytes)).ok_or(())
-        };
-        let mut frames = self.unwinder.iter_frames(counter, rest, &mut self.rules, &mut read);
+    fn unwind(&mut self, from: Registers, mut word: impl FnMut(usize) -> Option<u64>) -> Trace {
+        let mut read = |address| word(address as usize).ok_or(());
+        let mut frames =
+            self.unwinder.iter_frames(from.counter, from.rest, &mut self.rules, &mut read);
+        // An error is an end too: some threads' first frames don't say that they are the first.
+        let mut rest = std::iter::from_fn(|| frames.next().ok()?);
         let mut calls = Vec::with_capacity(32);
-        let is_truncated = loop {
-            match frames.next() {
-                Ok(Some(_)) if calls.len() == MOST_CALLS => break true,
-                Ok(Some(frame)) => calls.push(frame.address_for_lookup() as usize),
-                Ok(None) => break false,
-                // Some threads' first frames don't say that they are the first.
-                Err(_) => break sample.is_partial,
-            }
-        };
-        Trace { calls, is_truncated }
+        calls.extend(rest.by_ref().take(MOST_CALLS).map(|at| at.address_for_lookup() as usize));
+        Trace { is_truncated: calls.len() == MOST_CALLS && rest.next().is_some(), calls }
     }
 }
 
