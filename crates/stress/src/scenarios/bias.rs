@@ -28,7 +28,7 @@ pub(super) fn play(round: &mut Round) {
         }
         visits
     });
-    assert_eq!(visits, rooms.iter().map(|room| room.lock().visits()).sum());
+    assert_eq!(visits, rooms.iter().map(|room| room.lock().visits()).sum::<u64>());
 }
 
 /// A streak of entries, and then one in which the owner may be found asleep or waiting.

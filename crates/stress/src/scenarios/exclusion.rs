@@ -39,7 +39,7 @@ pub(super) fn play(round: &mut Round) {
         visits
     });
     assert!(!rooms.iter().any(Room::is_locked), "an idle monitor is locked");
-    assert_eq!(visits, rooms.into_iter().map(|room| room.into_inner().visits()).sum());
+    assert_eq!(visits, rooms.into_iter().map(|room| room.into_inner().visits()).sum::<u64>());
 }
 
 fn try_somehow<'a>(

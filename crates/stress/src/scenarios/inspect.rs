@@ -22,7 +22,7 @@ pub(super) fn play(round: &mut Round) {
         }
         visits
     });
-    assert_eq!(visits, rooms.into_iter().map(|room| room.into_inner().visits()).sum());
+    assert_eq!(visits, rooms.into_iter().map(|room| room.into_inner().visits()).sum::<u64>());
 }
 
 /// Makes waits that look like cycles if they are read at different times, or have a way out.
