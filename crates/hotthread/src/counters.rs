@@ -50,6 +50,8 @@ counters! {
     InterruptRace => interrupt_races,
     /// A thread went to sleep in the kernel.
     Sleep => sleeps,
+    /// An interrupt ended a system call that waited for a descriptor.
+    Ring => rings,
 }
 
 impl Counter {

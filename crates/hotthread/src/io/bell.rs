@@ -14,6 +14,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use crate::counters::Counter;
 use crate::sys::Moment;
 use crate::sys::shim::AtomicU32;
 use crate::thread::Current;
@@ -61,6 +62,7 @@ impl<C: Chime> Bell<C> {
 
     fn ring(&self) {
         if self.state.fetch_or(RUNG, AcqRel) & RUNG == 0 {
+            Counter::Ring.bump();
             self.chime.sound();
         }
     }

@@ -1,11 +1,13 @@
 //! What the threads of a round do: a file for each kind, with a `play` that panics on a fault.
 
 mod bias;
+mod cancel;
 mod exclusion;
 mod inspect;
 mod life;
 mod notify;
 mod relay;
+mod streams;
 
 use hotthread::counters::Counters;
 
@@ -25,6 +27,10 @@ pub(crate) enum Scenario {
     Life,
     /// Snapshots and stacks are taken amid contention, and find only a planted deadlock
     Inspect,
+    /// Tasks are cancelled as they start, block and finish
+    Cancel,
+    /// Bytes go round sockets and pipes, among interrupts and timeouts
+    Streams,
 }
 
 impl Scenario {
@@ -36,6 +42,8 @@ impl Scenario {
             Self::Relay => relay::play(round),
             Self::Life => life::play(round),
             Self::Inspect => inspect::play(round),
+            Self::Cancel => cancel::play(round),
+            Self::Streams => streams::play(round),
         }
     }
 
@@ -49,8 +57,9 @@ impl Scenario {
                 ("a notify racing a timeout", met.timeout_races),
                 ("a notify racing an interrupt", met.interrupt_races),
             ],
-            Self::Relay => vec![("a sleep", met.sleeps)],
             Self::Bias | Self::Life | Self::Inspect => vec![],
+            Self::Relay | Self::Cancel => vec![("a sleep", met.sleeps)],
+            Self::Streams => vec![("an interrupt in a wait for a descriptor", met.rings)],
         }
     }
 }
