@@ -6,6 +6,7 @@
 
 mod contended;
 mod dumps;
+mod sockets;
 mod threads;
 mod uncontended;
 mod waiting;
@@ -19,5 +20,6 @@ pub fn all() -> Vec<Group> {
         waiting::group(),
         threads::group(),
         dumps::group(),
+        sockets::group(),
     ]
 }
