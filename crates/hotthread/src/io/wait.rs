@@ -42,17 +42,26 @@ pub(super) fn until_ready<R>(
         return result;
     }
     through_door(timeout, |door| {
+        let (start, mut result) = (Moment::now(), None);
+        // A peer that answers within microseconds is worth more attempts, as a sleep takes longer.
+        door.stay_awake(start, || {
+            result = unless_blocked(&mut attempt);
+            result.is_some()
+        });
         let mut false_alarms = FalseAlarms::default();
-        loop {
-            let start = Moment::now();
+        let result = loop {
+            if let Some(result) = result {
+                break result;
+            }
+            let before = Moment::now();
             let readiness = await_once(door, fd, interest)?;
-            if let Some(result) = unless_blocked(&mut attempt) {
-                return Ok(result?);
+            result = unless_blocked(&mut attempt);
+            if result.is_none() && readiness == Readiness::Ready {
+                false_alarms.add(door, Moment::now().since(before))?;
             }
-            if readiness == Readiness::Ready {
-                false_alarms.add(door, Moment::now().since(start))?;
-            }
-        }
+        };
+        door.learn(Moment::now().since(start));
+        Ok(result?)
     })
 }
 

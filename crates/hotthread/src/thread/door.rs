@@ -106,6 +106,19 @@ impl Door {
         self.check()
     }
 
+    /// Before a wait outside that began at `start`: yields for a while, if that has lately paid,
+    /// until `is_ready`. The caller later tells [`learn`](Self::learn) how long the wait was.
+    pub(crate) fn stay_awake(&self, start: Moment, mut is_ready: impl FnMut() -> bool) {
+        let (wake_by, is_over) = (self.wake_by(), || is_ready() || self.is_interrupted());
+        if start < wake_by {
+            self.me.local().spins.yield_from(self.activity, start, wake_by, is_over);
+        }
+    }
+
+    pub(crate) fn learn(&self, length: Duration) {
+        self.me.local().spins.learn(self.activity, length);
+    }
+
     /// Blocks in a system call of the caller's, which is given the deadline. The caller arranges
     /// for an interrupt to end that call.
     pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {

@@ -28,7 +28,7 @@ const STINT: Duration = Duration::from_micros(400);
 pub(super) struct SpinHistory {
     /// When it was last made to sleep, and its number of waits since.
     stint: Cell<(Moment, u32)>,
-    habits: [Habit; 6],
+    habits: [Habit; 7],
     /// No yields until then.
     yields_resume: Cell<Moment>,
     /// How many times the length of a slow yield they are next suspended for.
@@ -119,7 +119,7 @@ impl SpinHistory {
         activity: Activity,
         start: Moment,
         deadline: Moment,
-        is_over: impl Fn() -> bool,
+        mut is_over: impl FnMut() -> bool,
     ) -> bool {
         let mut before = start;
         let yields = || {
@@ -171,7 +171,8 @@ impl SpinHistory {
             Activity::Joining => 2,
             Activity::Waiting => 3,
             Activity::Awaiting => 4,
-            _ => 5,
+            Activity::Io => 5,
+            _ => 6,
         }]
     }
 }
