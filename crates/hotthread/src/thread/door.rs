@@ -122,8 +122,10 @@ impl Door {
     /// Blocks in a system call of the caller's, which is given the deadline. The caller arranges
     /// for an interrupt to end that call.
     pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {
+        let wake_by = self.wake_by();
         self.record().notice.stamp(Moment::now());
-        call(self.wake_by())
+        self.record().notice.before_sleep(self.escape(wake_by));
+        call(wake_by)
     }
 
     /// Fails if the wait should end now.

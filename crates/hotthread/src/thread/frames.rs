@@ -35,7 +35,8 @@ pub(super) enum Kind<'a> {
     Shield,
     /// Users' code, run at most once and with no lock held.
     Action(&'a Action),
-    /// The library's own way to end a system call. It is run under the lock, perhaps repeatedly.
+    /// The library's own way to end a system call. It is run under the lock, perhaps repeatedly
+    /// or for no reason.
     Alarm(&'a (dyn Fn() + Sync)),
 }
 
@@ -184,6 +185,17 @@ impl Thread {
         for (work, finished) in taken {
             contain(work);
             finished.set();
+        }
+    }
+
+    /// Ends the system call in which the thread waits, if it has an alarm. It will wait again.
+    #[cfg(feature = "stacks")]
+    pub(crate) fn raise_false_alarm(&self) {
+        let frames = &self.signals().frames;
+        let _locked = frames.lock.lock();
+        // SAFETY: we hold the lock.
+        if let Some(Frame { kind: Kind::Alarm(alarm), .. }) = unsafe { frames.innermost() } {
+            alarm();
         }
     }
 

@@ -63,7 +63,7 @@ pub enum StackMethod {
     /// [`Wake`](Self::Wake).
     #[default]
     Signal,
-    /// Threads that are blocked in this library, other than for I/O, are woken to walk their own
+    /// Threads that are blocked in this library, also for I/O, are woken to walk their own
     /// stacks and then go on waiting. Other threads are left alone, and have no stack.
     Wake,
 }

@@ -46,8 +46,9 @@ pub(super) fn ask(threads: &[Thread], patience: Duration) -> Vec<Answer> {
         let mut running = Vec::new();
         for (&id, &(at, record)) in &asked {
             match record.status.activity() {
-                Activity::Running | Activity::Io => running.push(id),
+                Activity::Running => running.push(id),
                 _ if !threads[at].is_alive() => running.push(id),
+                Activity::Io => threads[at].raise_false_alarm(),
                 _ => record.status.wake(),
             }
         }

@@ -1,13 +1,15 @@
 use std::hint::black_box;
+use std::io::{Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hotthread::ThreadState::{Blocked, TimedWaiting, Waiting};
 use hotthread::inspect::{FrameFilter, Snapshot, Stack, StackMethod, StackOptions, ThreadInfo};
+use hotthread::io::Interruptible;
 use hotthread::{Monitor, Thread};
 
 use super::{leak, outline, ring, start, start_until};
-use crate::support::{HANG, eventually, isolated};
+use crate::support::{HANG, eventually, finish, isolated, spawn_until};
 
 const METHODS: [StackMethod; 2] = [StackMethod::Signal, StackMethod::Wake];
 
@@ -120,6 +122,28 @@ fn crunch_numbers() {
     }
 }
 
+#[inline(never)]
+fn await_request(mut client: &Interruptible<std::net::TcpStream>) -> u8 {
+    let mut request = [0];
+    black_box(client.read_exact(&mut request)).unwrap();
+    request[0]
+}
+
+#[test]
+fn a_thread_that_waits_for_a_socket_shows_its_stack_and_goes_on_waiting() {
+    isolated("", || {
+        let (near, mut far) = crate::io::tcp_pair();
+        let server = spawn_until(Waiting, || await_request(&crate::io::wrap(near)));
+        for method in METHODS {
+            let snapshot = patiently().method(method).snapshot();
+            let info = snapshot.thread(server.thread().id()).unwrap();
+            assert!(has_frame(info, "await_request"), "{snapshot}");
+        }
+        far.write_all(&[7]).unwrap();
+        assert_eq!(finish(server), 7);
+    });
+}
+
 #[test]
 fn waking_leaves_a_running_thread_alone() {
     isolated("", || {
@@ -133,7 +157,6 @@ fn waking_leaves_a_running_thread_alone() {
 
 #[cfg(target_os = "linux")]
 mod by_signal {
-    use std::io::Read;
     use std::sync::mpsc;
     use std::time::{Duration, Instant};
 
