@@ -21,6 +21,8 @@
 //!
 //! A global allocator must not use this library, which itself allocates.
 
+#[cfg(feature = "attach")]
+pub mod attach;
 #[cfg(feature = "counters")]
 pub mod counters;
 #[cfg(not(feature = "counters"))]
@@ -40,7 +42,7 @@ pub use std::thread::{AccessError, LocalKey, Result, available_parallelism, pani
 pub use monitor::{
     Monitor, MonitorGuard, NotOwner, RawMonitor, ReentrantMonitor, ReentrantMonitorGuard, WaitError,
 };
-pub use options::{HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
+pub use options::{AttachMode, HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
 pub use thread::{
     Builder, Interrupted, InvalidPriority, JoinError, JoinHandle, Panic, Priority, Scope,
     ScopedJoinHandle, StartError, Thread, ThreadGroup, ThreadId, ThreadState, Waited,
@@ -53,3 +55,10 @@ pub use thread::{
 };
 #[expect(deprecated)]
 pub use thread::{park_timeout_ms, sleep_ms};
+
+/// What the option `attach=on` starts. The options lie at the bottom and attach at the top, so
+/// they meet here and neither layer below names the one above.
+#[cfg(feature = "attach")]
+const START_ATTACH: options::Starter = Some(attach::enable_by_option);
+#[cfg(not(feature = "attach"))]
+const START_ATTACH: options::Starter = None;

@@ -5,8 +5,8 @@ mod parse;
 use std::error::Error;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -45,6 +45,8 @@ pub struct Options {
     /// `min_sleep=1ms`, in `ns`, `us`, `ms` or `s`: how long the two above sleep. Like HotSpot's
     /// `MinSleepInterval`.
     pub min_sleep: Duration,
+    /// `attach=auto|on|off`. Like HotSpot's `StartAttachListener` and `DisableAttachMechanism`.
+    pub attach: AttachMode,
 }
 
 /// Whether to use the system's process-wide memory barrier, which makes unlocking a plain store
@@ -88,6 +90,22 @@ pub enum YieldAction {
     Nothing,
 }
 
+/// Whether tools such as `jstack` can attach to the process. That needs the cargo feature `attach`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AttachMode {
+    /// Once the program calls `attach::enable`.
+    #[default]
+    Auto,
+    /// From when these options are applied, or from the library's first use.
+    On,
+    /// `attach::enable` fails. A socket that is already open stays so.
+    Off,
+}
+
+/// Starts a service of a higher layer, if this build has it.
+pub(crate) type Starter = Option<fn() -> std::io::Result<()>>;
+
 /// Why options were refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -105,6 +123,8 @@ pub enum OptionsError {
     },
     /// The heavy fence can't be switched off, as locks already rely on it.
     HeavyFenceInUse,
+    /// Attach couldn't be switched on, for this reason.
+    AttachFailed(String),
 }
 
 /// Points to a leaked copy, so that readers share no lock. Options change a few times at most.
@@ -129,16 +149,31 @@ impl Options {
     ///
     /// # Errors
     /// [`OptionsError::HeavyFenceInUse`], and then nothing changes. To be sure of switching the
-    /// fence off, do it before any other call to this library.
+    /// fence off, do it before any other call to this library. After
+    /// [`OptionsError::AttachFailed`] the other options are in force.
     pub fn apply(mut self) -> Result<(), OptionsError> {
         let before = Self::current();
+        let asks_for_attach = self.attach == AttachMode::On;
         // Mistakes in the variable were reported when it was first read.
         self.overlay_environment();
         self.heavy_fence.apply()?;
         if self != before {
             CURRENT.store(self.keep(), Release);
         }
-        Ok(())
+        if asks_for_attach { self.attach.apply() } else { Ok(()) }
+    }
+
+    /// Starts what the environment asks for. Each thread calls this once it can use the library.
+    pub(crate) fn start_services() {
+        static IS_DONE: AtomicBool = AtomicBool::new(false);
+
+        if !IS_DONE.swap(true, Relaxed) {
+            let mut asked = Self::default();
+            asked.overlay_environment();
+            if let Err(error) = asked.attach.apply() {
+                sys::warn(format_args!("{VARIABLE}: {error}"));
+            }
+        }
     }
 
     /// A copy that lasts for ever, as readers take no lock. Each distinct value is stored once.
@@ -174,6 +209,19 @@ impl HeavyFence {
     }
 }
 
+impl AttachMode {
+    fn apply(self) -> Result<(), OptionsError> {
+        const NO_FEATURE: &str = "this program was built without hotthread's feature \"attach\"";
+
+        match (self, crate::START_ATTACH) {
+            (Self::On, Some(start)) => start().map_err(|error| error.to_string()),
+            (Self::On, None) => Err(NO_FEATURE.to_owned()),
+            (Self::Auto | Self::Off, _) => Ok(()),
+        }
+        .map_err(OptionsError::AttachFailed)
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -182,6 +230,7 @@ impl Default for Options {
             zero_sleep: ZeroSleep::default(),
             yield_action: YieldAction::default(),
             min_sleep: Duration::from_millis(1),
+            attach: AttachMode::default(),
         }
     }
 }
@@ -208,6 +257,7 @@ impl fmt::Display for OptionsError {
             Self::HeavyFenceInUse => f.write_str(
                 "the heavy fence is already in use; switch it off before any other call",
             ),
+            Self::AttachFailed(cause) => write!(f, "attach stays off: {cause}"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
+use super::{AttachMode, HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
 
 struct Setting {
     name: &'static str,
@@ -58,6 +58,18 @@ const SETTINGS: &[Setting] = &[
         name: "min_sleep",
         expected: "a time such as 500us or 2ms",
         set: |options, value| duration(value).map(|time| options.min_sleep = time),
+    },
+    Setting {
+        name: "attach",
+        expected: "auto, on or off",
+        set: |options, value| {
+            options.attach = match value {
+                "auto" => AttachMode::Auto,
+                _ if switch(value)? => AttachMode::On,
+                _ => AttachMode::Off,
+            };
+            Some(())
+        },
     },
 ];
 

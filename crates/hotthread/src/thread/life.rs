@@ -238,6 +238,7 @@ pub(super) fn adopt(local: &Local) -> &'static Record {
     let enlisted = thread.enlist(Launch::Running(os_thread), &mut registry::lock());
     let record = enlisted.unwrap_or_else(|full| sys::die(format_args!("{full}")));
     thread.move_in(record);
+    Options::start_services();
     record
 }
 

@@ -1,0 +1,125 @@
+//! One connection: its request as it trickles in, and its reply as it trickles out.
+
+use std::io::{self, ErrorKind, Read};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::net::{SendFlags, send};
+
+use super::answer::{Reply, answer};
+use super::request::{self, Request};
+use super::socket;
+
+/// For the whole request.
+const REQUEST_TIME: Duration = Duration::from_secs(5);
+/// For each piece of the reply. It is long, as a person may be paging through a dump.
+const STALL_TIME: Duration = Duration::from_secs(120);
+
+pub(super) struct Client {
+    stream: UnixStream,
+    stage: Stage,
+    deadline: Instant,
+}
+
+enum Stage {
+    Asking(Vec<u8>),
+    Reading(Outbox),
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Fate {
+    Kept,
+    Dropped,
+}
+
+impl Client {
+    pub(super) fn admit(stream: UnixStream) -> Option<Self> {
+        stream.set_nonblocking(true).ok()?;
+        let deadline = Instant::now() + REQUEST_TIME;
+        let mut client = Self { stream, stage: Stage::Asking(Vec::new()), deadline };
+        if socket::is_from_trusted_user(&client.stream) {
+            return Some(client);
+        }
+        client.reply(Reply::refusal("Only the process's own user and root may attach"));
+        client.serve();
+        None
+    }
+
+    pub(super) fn interest(&self) -> PollFd<'_> {
+        match self.stage {
+            Stage::Asking(_) => PollFd::new(&self.stream, PollFlags::IN),
+            Stage::Reading(_) => PollFd::new(&self.stream, PollFlags::OUT),
+        }
+    }
+
+    /// When it must be served even if its socket stays quiet.
+    pub(super) fn due(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Orders clients by their right to stay. The one that has been silent longest has least.
+    pub(super) fn claim(&self) -> impl Ord + use<> {
+        self.deadline
+    }
+
+    /// Does all that can be done without waiting.
+    pub(super) fn serve(&mut self) -> Fate {
+        self.advance().unwrap_or(Fate::Dropped)
+    }
+
+    fn advance(&mut self) -> io::Result<Fate> {
+        if let Stage::Asking(received) = &mut self.stage {
+            let room = (request::MOST_BYTES - received.len()) as u64;
+            let has_ended = is_done((&self.stream).take(room).read_to_end(received))?;
+            let reply = match Request::parse(received) {
+                Ok(Some(request)) => answer(&request),
+                Err(malformed) => malformed.into(),
+                Ok(None) if has_ended => Reply::refusal("The request is incomplete"),
+                Ok(None) if Instant::now() < self.deadline => return Ok(Fate::Kept),
+                Ok(None) => Reply::refusal("The request took too long to arrive"),
+            };
+            self.reply(reply);
+        }
+        let Stage::Reading(outbox) = &mut self.stage else { return Ok(Fate::Kept) };
+        let is_sent = is_done(outbox.send(&self.stream, &mut self.deadline))?;
+        Ok(if is_sent || Instant::now() >= self.deadline { Fate::Dropped } else { Fate::Kept })
+    }
+
+    fn reply(&mut self, reply: Reply) {
+        self.stage = Stage::Reading(Outbox { bytes: reply.into_bytes(), sent: 0 });
+        self.deadline = Instant::now() + STALL_TIME;
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // Closing wouldn't end the reply if a forked child had a copy of the descriptor.
+        let _ = self.stream.shutdown(Shutdown::Both);
+    }
+}
+
+struct Outbox {
+    bytes: Vec<u8>,
+    sent: usize,
+}
+
+impl Outbox {
+    /// Puts off the deadline each time the client takes something.
+    fn send(&mut self, stream: &UnixStream, deadline: &mut Instant) -> io::Result<()> {
+        while self.sent < self.bytes.len() {
+            self.sent += send(stream, &self.bytes[self.sent..], SendFlags::NOSIGNAL)?;
+            *deadline = Instant::now() + STALL_TIME;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a transfer got to its end, rather than to where it would have blocked.
+fn is_done<T>(transfer: io::Result<T>) -> io::Result<bool> {
+    match transfer {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+        other => other.map(|_| true),
+    }
+}
