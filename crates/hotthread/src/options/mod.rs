@@ -153,27 +153,31 @@ impl Options {
     /// [`OptionsError::AttachFailed`] the other options are in force.
     pub fn apply(mut self) -> Result<(), OptionsError> {
         let before = Self::current();
-        let asks_for_attach = self.attach == AttachMode::On;
         // Mistakes in the variable were reported when it was first read.
         self.overlay_environment();
         self.heavy_fence.apply()?;
         if self != before {
             CURRENT.store(self.keep(), Release);
         }
-        if asks_for_attach { self.attach.apply() } else { Ok(()) }
+        // What the environment asks for is started, or reported, at the library's first use.
+        if Self::from_environment().attach == AttachMode::On { Ok(()) } else { self.attach.apply() }
     }
 
     /// Starts what the environment asks for. Each thread calls this once it can use the library.
     pub(crate) fn start_services() {
         static IS_DONE: AtomicBool = AtomicBool::new(false);
 
-        if !IS_DONE.swap(true, Relaxed) {
-            let mut asked = Self::default();
-            asked.overlay_environment();
-            if let Err(error) = asked.attach.apply() {
-                sys::warn(format_args!("{VARIABLE}: {error}"));
-            }
+        if !IS_DONE.swap(true, Relaxed)
+            && let Err(error) = Self::from_environment().attach.apply()
+        {
+            sys::warn(format_args!("{VARIABLE}: {error}"));
         }
+    }
+
+    fn from_environment() -> Self {
+        let mut options = Self::default();
+        options.overlay_environment();
+        options
     }
 
     /// A copy that lasts for ever, as readers take no lock. Each distinct value is stored once.

@@ -113,7 +113,9 @@ pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let mut command = Command::new(std::env::current_exe().unwrap());
     // With two test threads, each test has a thread of its own, named after it.
-    command.args([&test, "--exact", "--nocapture", "--test-threads=2"]).env(MARK, "1");
+    command
+        .args([&test, "--exact", "--nocapture", "--test-threads=2", "--include-ignored"])
+        .env(MARK, "1");
     command.env("RUST_BACKTRACE", "0");
     prepare(&mut command);
     let output = command.output().unwrap();

@@ -41,7 +41,7 @@ impl From<Malformed> for Reply {
 }
 
 pub(super) fn answer(request: &Request<'_>) -> Reply {
-    // A snapshot calls a language runtime's code.
+    // A fault in one command mustn't end the agent.
     match std::panic::catch_unwind(|| Command::parse(request).and_then(run)) {
         Ok(Ok(text)) => Reply { status: Status::Done, text },
         Ok(Err(mistake)) => Reply::refusal(mistake),

@@ -7,6 +7,8 @@ mod agent;
 mod answer;
 mod client;
 mod command;
+#[cfg(test)]
+mod properties;
 mod quit;
 mod request;
 mod socket;

@@ -1,5 +1,6 @@
 //! What only Linux can show, or can refuse.
 
+mod attach;
 mod fork;
 mod io;
 mod limits;
