@@ -36,6 +36,7 @@ mod options;
 pub mod process;
 mod sys;
 mod thread;
+pub mod vm;
 
 pub use std::thread::{AccessError, LocalKey, Result, available_parallelism, panicking};
 
@@ -43,6 +44,7 @@ pub use monitor::{
     Monitor, MonitorGuard, NotOwner, RawMonitor, ReentrantMonitor, ReentrantMonitorGuard, WaitError,
 };
 pub use options::{AttachMode, HeavyFence, Options, OptionsError, YieldAction, ZeroSleep};
+pub use thread::events;
 pub use thread::{
     Builder, Interrupted, InvalidPriority, JoinError, JoinHandle, Panic, Priority, Scope,
     ScopedJoinHandle, StartError, Thread, ThreadGroup, ThreadId, ThreadState, Waited,

@@ -15,6 +15,7 @@ use crate::sys::shim::spin_loop;
 use crate::sys::{self, Moment};
 use crate::thread::Current;
 use crate::thread::held::Slot;
+use crate::thread::queue::Queue;
 
 /// How many collisions an eager thread lets pass before it judges its manners again.
 const COLLISIONS_PER_JUDGEMENT: u32 = 64;
@@ -47,6 +48,10 @@ pub(super) fn try_take(me: Current, place: Place<'_>) -> Option<Word> {
         let displaced = match word.state() {
             State::Open => place.claim(word, me.record().index),
             State::Biased(_) | State::Revoked(_) => bias::take(me, place, word),
+            // An heir that was stopped for a safepoint may have left its reservation to nobody.
+            State::Reserved if Queue::lock(place.key()).front().is_none() => {
+                place.claim(word, me.record().index)
+            }
             State::Held(_) | State::Reserved => return None,
         };
         // Failure counts only against a word that stood still.
@@ -170,7 +175,7 @@ pub(super) fn after_notify(me: Current, place: Place<'_>) -> Option<Word> {
     let delay = learnt.get();
     for look in (0..LOOKS).take_while(|_| sys::is_multiprocessor()) {
         (0..if look == 0 { delay / PARTS } else { 2 << look }).for_each(|_| spin_loop());
-        sys::prefetch_for_write(place.0);
+        sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word.is_open()
             && word.is_vacated()

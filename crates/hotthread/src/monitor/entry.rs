@@ -24,8 +24,10 @@ use super::word::{Place, State, Word};
 use crate::counters::Counter;
 use crate::sys::{Moment, fence};
 use crate::thread::door::{Door, GaveUp, Patience};
-use crate::thread::held::Slot;
-use crate::thread::queue::{Key, Queue};
+use crate::thread::events::{self, Event};
+use crate::thread::gate::StandIn;
+use crate::thread::held::{Hold, Slot};
+use crate::thread::queue::{Key, MOVES, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
@@ -39,29 +41,36 @@ const FIRST_PAUSE: Duration = Duration::from_micros(1);
 const LONGEST_PAUSE: Duration = Duration::from_micros(16);
 const NAP: Duration = Duration::from_micros(50);
 
-/// Takes a monitor that the caller doesn't hold, and gives the displaced word.
+/// Takes a monitor that the caller doesn't hold, and lists it.
 #[inline]
 pub(super) fn acquire(
     me: Current,
     place: Place<'_>,
     label: Label,
     patience: Patience,
-) -> Result<Word, GaveUp> {
-    if patience.deadline == Moment::PAST {
-        return compete::try_take(me, place).ok_or(GaveUp::TimedOut);
-    }
+) -> Result<(), GaveUp> {
+    let list = |place: Place<'_>, displaced: Word| {
+        me.set_hold(place.key(), Hold { displaced: displaced.to_bits(), depth: 0 });
+    };
+    let may_wait = patience.deadline != Moment::PAST;
     // With its home taken, the fast path didn't try.
-    if !me.record().held.home(place.key()).entry.is_empty()
+    if (!may_wait || !me.record().held.home(place.key()).entry.is_empty())
         && let Some(displaced) = compete::try_take(me, place)
     {
-        return Ok(displaced);
+        list(place, displaced);
+        return Ok(());
     }
-    let manners = match compete::on_collision(me, place) {
-        Ok(displaced) => return Ok(displaced),
-        Err(manners) => manners,
-    };
-    let door = Door::open(me, Reason::on(Activity::Entering, place.key(), label), patience);
-    Entrant { me, place, door: &door, manners }.queue_up()
+    if !may_wait {
+        return Err(GaveUp::TimedOut);
+    }
+    compete::on_collision(me, place).map(|displaced| list(place, displaced)).or_else(|manners| {
+        let reason = Reason::on(Activity::Entering, place.key(), label);
+        let door = Door::open(me, reason, patience).with_stand_in(&STAND_IN);
+        let displaced = Entrant { me, place, door: &door, manners }.queue_up()?;
+        list(place.followed(me.record()), displaced);
+        door.succeed();
+        Ok(())
+    })
 }
 
 /// A thread that is blocked on a monitor.
@@ -72,19 +81,21 @@ pub(super) struct Entrant<'a> {
     pub(super) manners: Manners,
 }
 
-impl Entrant<'_> {
+impl<'a> Entrant<'a> {
+    /// The monitor may have moved during any wait.
+    fn place(&self) -> Place<'a> {
+        self.place.followed(self.me.record())
+    }
+
     /// Joins the queue, and waits for the monitor.
     pub(super) fn queue_up(self) -> Result<Word, GaveUp> {
-        let record = self.me.record();
-        if enqueue(&mut Queue::lock(self.place.key()), record) == Position::First {
-            record.node.signal();
-        }
+        join_queue(self.me.record(), self.place().key());
         self.wait_in_queue()
     }
 
     /// Waits for the monitor in the queue, and leaves the queue.
     pub(super) fn wait_in_queue(self) -> Result<Word, GaveUp> {
-        let outcome = self.await_signal().and_then(|()| self.lead());
+        let outcome = self.lead();
         self.leave(outcome)
     }
 
@@ -92,17 +103,19 @@ impl Entrant<'_> {
         self.door.wait(|| self.me.record().node.is_signalled())
     }
 
-    /// Acts as the heir (M4).
+    /// Waits to be the heir, and acts as that (M4).
     fn lead(&self) -> Result<Word, GaveUp> {
-        let (me, place) = (self.me, self.place);
-        let due = me.record().node.due();
+        let me = self.me;
         let mut pause = FIRST_PAUSE;
         loop {
+            // After a safepoint the thread may be at the back again.
+            self.await_signal()?;
             if let Some(displaced) = self.take_if_reserved() {
                 return Ok(displaced);
             }
-            let manners = if due.has_passed() { Manners::Eager } else { self.manners };
-            match compete::look(me, place, manners) {
+            let manners =
+                if me.record().node.due().has_passed() { Manners::Eager } else { self.manners };
+            match compete::look(me, self.place(), manners) {
                 Some(displaced) => return Ok(displaced),
                 None if manners == Manners::Eager => self.sleep_until_exit()?,
                 None if pause <= LONGEST_PAUSE => {
@@ -116,12 +129,12 @@ impl Entrant<'_> {
     }
 
     fn take_if_reserved(&self) -> Option<Word> {
-        let word = Some(self.place.load()).filter(|word| word.state() == State::Reserved)?;
-        self.place.claim(word, self.me.record().index)
+        let word = Some(self.place().load()).filter(|word| word.state() == State::Reserved)?;
+        self.place().claim(word, self.me.record().index)
     }
 
     fn sleep_until_exit(&self) -> Result<(), GaveUp> {
-        let (record, key) = (self.me.record(), self.place.key());
+        let (record, key) = (self.me.record(), self.place().key());
         let Some(owner) = self.owner() else { return Ok(()) };
         let start = Moment::now();
         watch(&Queue::lock(key), record, owner, key);
@@ -129,7 +142,9 @@ impl Entrant<'_> {
         if self.owner() == Some(owner) {
             self.await_signal()?;
         } else {
-            unwatch(&Queue::lock(key), record, key);
+            let queue = Queue::lock(key);
+            unwatch(&queue, record, key);
+            record.node.signal();
         }
         compete::learn(self.me, Moment::now().since(start));
         Ok(())
@@ -137,16 +152,16 @@ impl Entrant<'_> {
 
     /// The thread whose exit we need, if there is one.
     fn owner(&self) -> Option<Index> {
-        match self.place.load().state() {
+        match self.place().load().state() {
             State::Held(owner) => Some(owner),
-            State::Revoked(owner) if bias::is_listed_by(owner, self.place) => Some(owner),
+            State::Revoked(owner) if bias::is_listed_by(owner, self.place()) => Some(owner),
             _ => None,
         }
     }
 
     /// Leaves the queue, and passes on the duty of the heir.
     fn leave(&self, mut outcome: Result<Word, GaveUp>) -> Result<Word, GaveUp> {
-        let (record, key) = (self.me.record(), self.place.key());
+        let (record, key) = (self.me.record(), self.place().key());
         let mut queue = Queue::lock(key);
         let was_heir = queue.front().is_some_and(|heir| heir.index == record.index);
         queue.remove(record);
@@ -174,6 +189,50 @@ impl Entrant<'_> {
 enum Position {
     First,
     Behind,
+}
+
+fn join_queue(me: &'static Record, key: Key) {
+    let mut queue = Queue::lock(key);
+    if enqueue(&mut queue, me) == Position::First {
+        me.node.signal();
+    }
+}
+
+/// An heir that a safepoint stops leaves the queue until it runs again. Those behind it may be the
+/// collector, or threads that the collector waits for. The word isn't touched, as it may be moving.
+pub(super) static STAND_IN: StandIn = StandIn {
+    step_down: |me| {
+        let _moves = MOVES.lock();
+        let key = me.record().notice.object();
+        let mut queue = Queue::lock(key);
+        queue.remove(me.record());
+        if let Some(heir) = queue.front() {
+            heir.node.set_due(Moment::after(TURN));
+            rouse(queue, heir, key);
+        }
+    },
+    rejoin: |me| join_queue(me.record(), me.record().notice.object()),
+};
+
+/// The threads of a queue that is being moved, and what the first of them was waiting for.
+pub(super) struct MovingQueue {
+    threads: Vec<&'static Record>,
+    watching: Option<Index>,
+}
+
+pub(super) fn take_queue(mut queue: Queue, key: Key) -> MovingQueue {
+    let watching = queue.front().and_then(|heir| heir.node.watching.get());
+    queue.front().inspect(|heir| unwatch(&queue, heir, key));
+    MovingQueue { threads: std::iter::from_fn(|| queue.pop_front()).collect(), watching }
+}
+
+pub(super) fn restore_queue(mut queue: Queue, key: Key, moving: MovingQueue) {
+    moving.threads.iter().for_each(|thread| queue.push_back(thread));
+    match (moving.threads.first(), moving.watching) {
+        (Some(heir), Some(owner)) => watch(&queue, heir, owner, key),
+        (Some(heir), None) => rouse(queue, heir, key),
+        (None, _) => {}
+    }
 }
 
 fn enqueue(queue: &mut Queue, thread: &'static Record) -> Position {
@@ -213,6 +272,12 @@ fn rouse(queue: Queue, heir: &Record, key: Key) {
     heir.status.wake();
 }
 
+fn rouse_on_exit(queue: Queue, heir: &Record, key: Key) {
+    let lock = heir.notice.lock();
+    rouse(queue, heir, key);
+    lock.inspect(|&lock| events::emit(Event::ContendedExit { lock }));
+}
+
 /// The owner of a monitor, if its heir sleeps until that thread leaves. The heir had this from the
 /// word, so it tells an owner from a forgotten guard's entry (M1), and touches no word to do so.
 pub(crate) fn watched_owner(key: Key) -> Option<Index> {
@@ -241,7 +306,7 @@ pub(super) fn release(me: Current, home: &Slot, place: Place<'_>, displaced: Wor
     } else {
         place.store(displaced);
     }
-    rouse(queue, heir, place.key());
+    rouse_on_exit(queue, heir, place.key());
 }
 
 /// The owner's side of the handshake, after it has let go. Only the address is left to it (M3).
@@ -268,7 +333,7 @@ fn answer_alerts(home: &Slot, key: Key) {
     if home.alerts.load(Relaxed) & !Slot::NEEDS_FENCE != 0 {
         let queue = Queue::lock(key);
         if let Some(heir) = heir_watching(&queue, me) {
-            rouse(queue, heir, key);
+            rouse_on_exit(queue, heir, key);
         }
     }
     if needs_fence && fence::is_untried() {

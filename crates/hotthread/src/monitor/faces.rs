@@ -134,8 +134,7 @@ macro_rules! monitor_face {
             #[inline]
             #[track_caller]
             pub fn wait(&mut self) -> Result<(), Interrupted> {
-                self.before_wait();
-                self.ownership.wait($monitor::<T>::FACE, Moment::NEVER).map(drop)
+                self.wait_by(Moment::NEVER).map(drop)
             }
 
             /// [`wait`](Self::wait) for at most `timeout`, plus the time to get the monitor back.
@@ -145,8 +144,7 @@ macro_rules! monitor_face {
             /// As for `wait`.
             #[track_caller]
             pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Waited, Interrupted> {
-                self.before_wait();
-                self.ownership.wait($monitor::<T>::FACE, Moment::after(timeout))
+                self.wait_by(Moment::after(timeout))
             }
 
             /// [`wait_timeout`](Self::wait_timeout) with a deadline.
@@ -155,8 +153,7 @@ macro_rules! monitor_face {
             /// As for `wait`.
             #[track_caller]
             pub fn wait_until(&mut self, deadline: Instant) -> Result<Waited, Interrupted> {
-                self.before_wait();
-                self.ownership.wait($monitor::<T>::FACE, Moment::at(deadline))
+                self.wait_by(Moment::at(deadline))
             }
 
             /// [`wait`](Self::wait)s for as long as `condition` holds.
@@ -200,13 +197,18 @@ macro_rules! monitor_face {
             /// once it gets the monitor.
             #[inline]
             pub fn notify(&self) {
-                self.ownership.notify(Audience::One);
+                self.ownership.notify($monitor::<T>::FACE, Audience::One);
             }
 
             /// [`notify`](Self::notify) for every waiter.
             #[inline]
             pub fn notify_all(&self) {
-                self.ownership.notify(Audience::All);
+                self.ownership.notify($monitor::<T>::FACE, Audience::All);
+            }
+
+            #[inline]
+            fn wait_by(&mut self, deadline: Moment) -> Result<Waited, Interrupted> {
+                self.ownership.wait($monitor::<T>::FACE, deadline, || Self::before_wait(self.data))
             }
 
             #[inline]
@@ -220,10 +222,9 @@ macro_rules! monitor_face {
                     if waited.timed_out() {
                         return Ok(waited);
                     }
-                    self.before_wait();
                     // A stream of notifies must not outlast the deadline.
                     let deadline = if deadline.has_passed() { Moment::PAST } else { deadline };
-                    waited = self.ownership.wait($monitor::<T>::FACE, deadline)?;
+                    waited = self.wait_by(deadline)?;
                 }
                 Ok(Waited::IN_TIME)
             }

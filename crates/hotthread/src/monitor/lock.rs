@@ -82,7 +82,7 @@ impl Locker {
         if !entry.is_empty() {
             return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::Otherwise);
         }
-        sys::prefetch_for_write(place.0);
+        sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word == Word::biased(index) {
             // owner:    list the monitor;  light fence;  read the word
@@ -210,20 +210,15 @@ fn enter_shared(place: Place<'_>, face: Face, patience: Patience) -> Result<(), 
 #[inline(never)]
 fn enter_slow(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
     let locker = Locker::of(place);
-    let hold = match locker.hold(place) {
-        Some(_) if face.nesting == Nesting::Refused => return Err(Refusal::AlreadyOwner),
+    match locker.hold(place) {
+        Some(_) if face.nesting == Nesting::Refused => Err(Refusal::AlreadyOwner),
         Some((hold, _)) => {
             let depth = hold.depth.checked_add(1).expect("a monitor nests at most 2^32 deep");
-            Hold { depth, ..hold }
+            locker.me.set_hold(place.key(), Hold { depth, ..hold });
+            Ok(())
         }
-        None => {
-            let displaced =
-                entry::acquire(locker.me, place, face.label, patience).map_err(Refusal::GaveUp)?;
-            Hold { displaced: displaced.to_bits(), depth: 0 }
-        }
-    };
-    locker.me.set_hold(place.key(), hold);
-    Ok(())
+        None => entry::acquire(locker.me, place, face.label, patience).map_err(Refusal::GaveUp),
+    }
 }
 
 #[cold]

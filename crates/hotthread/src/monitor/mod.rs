@@ -2,6 +2,7 @@
 //!
 //! [`word`] tabulates the states. [`lock`] has the fast paths, [`bias`] grants and revokes biases,
 //! [`compete`] spins, [`entry`] queues and wakes, and [`wait_set`] waits and notifies.
+//! [`relocate`] follows monitors that a collector has moved.
 //!
 //! M1. A thread holds a monitor if the word names it *and* its own list has the address. Either
 //!     alone can be left over from a forgotten guard.
@@ -18,8 +19,10 @@ mod compete;
 mod entry;
 mod faces;
 mod lock;
+mod moving;
 mod raw;
 mod reentrant;
+mod relocate;
 mod typed;
 mod wait_set;
 mod word;
@@ -27,4 +30,5 @@ mod word;
 pub(crate) use entry::watched_owner;
 pub use raw::{NotOwner, RawMonitor, WaitError};
 pub use reentrant::{ReentrantMonitor, ReentrantMonitorGuard};
+pub(crate) use relocate::relocate;
 pub use typed::{Monitor, MonitorGuard};

@@ -35,7 +35,7 @@ use crate::thread::{Current, Interrupted, Waited};
 #[repr(transparent)]
 pub struct RawMonitor(AtomicU32);
 
-const RAW: Face = Face::of::<RawMonitor>(Nesting::Allowed);
+pub(super) const RAW: Face = Face::of::<RawMonitor>(Nesting::Allowed);
 
 impl RawMonitor {
     /// A free monitor.
@@ -116,7 +116,7 @@ impl RawMonitor {
     /// If the caller doesn't hold the monitor; or is interrupted, and then holds it as before.
     #[inline]
     pub fn wait(&self) -> Result<(), WaitError> {
-        self.locker().wait(self.place(), RAW.label, Moment::NEVER).map(drop)
+        Locker::wait(self.place(), RAW.label, Moment::NEVER, || ()).map(drop)
     }
 
     /// [`wait`](Self::wait) for at most `timeout`, plus the time to get the monitor back. With no
@@ -125,7 +125,7 @@ impl RawMonitor {
     /// # Errors
     /// As for `wait`.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Waited, WaitError> {
-        self.locker().wait(self.place(), RAW.label, Moment::after(timeout))
+        Locker::wait(self.place(), RAW.label, Moment::after(timeout), || ())
     }
 
     /// [`wait_timeout`](Self::wait_timeout) with a deadline.
@@ -133,7 +133,7 @@ impl RawMonitor {
     /// # Errors
     /// As for `wait`.
     pub fn wait_until(&self, deadline: Instant) -> Result<Waited, WaitError> {
-        self.locker().wait(self.place(), RAW.label, Moment::at(deadline))
+        Locker::wait(self.place(), RAW.label, Moment::at(deadline), || ())
     }
 
     /// Ends the wait of the thread that has waited longest, if there is one. It goes on once it
@@ -143,7 +143,7 @@ impl RawMonitor {
     /// If the caller doesn't hold the monitor.
     #[inline]
     pub fn notify(&self) -> Result<(), NotOwner> {
-        self.locker().notify(self.place(), Audience::One)
+        self.locker().notify(self.place(), RAW.label, Audience::One)
     }
 
     /// [`notify`](Self::notify) for every waiter.
@@ -152,12 +152,12 @@ impl RawMonitor {
     /// If the caller doesn't hold the monitor.
     #[inline]
     pub fn notify_all(&self) -> Result<(), NotOwner> {
-        self.locker().notify(self.place(), Audience::All)
+        self.locker().notify(self.place(), RAW.label, Audience::All)
     }
 
     #[inline(always)]
     fn place(&self) -> Place<'_> {
-        Place(&self.0)
+        Place::of(&self.0)
     }
 
     #[inline(always)]
@@ -248,19 +248,23 @@ impl Ownership<'_> {
     }
 
     #[inline]
-    pub(crate) fn wait(&mut self, face: Face, deadline: Moment) -> Result<Waited, Interrupted> {
+    pub(crate) fn wait(
+        &mut self,
+        face: Face,
+        deadline: Moment,
+        check: impl FnOnce(),
+    ) -> Result<Waited, Interrupted> {
         self.entered = Entered::Otherwise;
-        self.monitor.locker().wait(self.monitor.place(), face.label, deadline).map_err(|error| {
-            match error {
-                WaitError::Interrupted => Interrupted,
-                WaitError::NotOwner => unreachable!("a guard's thread holds the monitor"),
-            }
+        Locker::wait(self.monitor.place(), face.label, deadline, check).map_err(|error| match error
+        {
+            WaitError::Interrupted => Interrupted,
+            WaitError::NotOwner => unreachable!("a guard's thread holds the monitor"),
         })
     }
 
     #[inline]
-    pub(crate) fn notify(&self, audience: Audience) {
-        let _ = self.monitor.locker().notify(self.monitor.place(), audience);
+    pub(crate) fn notify(&self, face: Face, audience: Audience) {
+        let _ = self.monitor.locker().notify(self.monitor.place(), face.label, audience);
     }
 }
 

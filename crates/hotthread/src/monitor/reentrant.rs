@@ -74,14 +74,14 @@ impl<T: ?Sized> ReentrantMonitorGuard<'_, T> {
 
     #[inline]
     #[track_caller]
-    fn before_wait(&self) {
-        let is_borrowed = self.data.try_borrow_mut().is_err();
+    fn before_wait(data: &RefCell<T>) {
+        let is_borrowed = data.try_borrow_mut().is_err();
         assert!(!is_borrowed, "can't wait on a ReentrantMonitor while its value is borrowed");
     }
 
     #[inline]
     fn test(&self, condition: impl FnOnce(&mut T) -> bool) -> bool {
-        self.before_wait();
+        Self::before_wait(self.data);
         condition(&mut self.borrow_mut())
     }
 }

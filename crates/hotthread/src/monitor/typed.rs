@@ -57,7 +57,7 @@ monitor_face!(Monitor, MonitorGuard, UnsafeCell, Nesting::Refused);
 impl<T: ?Sized> MonitorGuard<'_, T> {
     /// `&mut self` already shows that the value isn't borrowed.
     #[inline(always)]
-    fn before_wait(&mut self) {}
+    fn before_wait(_: &UnsafeCell<T>) {}
 
     #[inline(always)]
     fn test(&mut self, condition: impl FnOnce(&mut T) -> bool) -> bool {

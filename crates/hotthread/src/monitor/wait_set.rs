@@ -16,6 +16,7 @@ use super::{NotOwner, WaitError};
 use crate::counters::Counter;
 use crate::sys::{self, Moment};
 use crate::thread::door::{Door, GaveUp, Patience};
+use crate::thread::events::{self, Event, Lock};
 use crate::thread::held::Hold;
 use crate::thread::list::{Links, List};
 use crate::thread::queue::Queue;
@@ -51,26 +52,45 @@ fn after_removal(first_waiter: Option<Index>, owner: Index) -> Word {
 }
 
 impl Locker {
+    /// `check` runs last before the monitor is left, after any listener.
     pub(super) fn wait(
-        self,
         place: Place<'_>,
         label: Label,
+        deadline: Moment,
+        check: impl FnOnce(),
+    ) -> Result<Waited, WaitError> {
+        let locker = Self::of(place);
+        locker.hold(place).ok_or(NotOwner)?;
+        let reason = Reason::on(Activity::Waiting, place.key(), label);
+        events::opening(reason, deadline);
+        check();
+        if let Err(interrupted) = locker.me.check_interrupt() {
+            events::closing(reason, Some(GaveUp::Interrupted));
+            return Err(interrupted.into());
+        }
+        if deadline == Moment::PAST {
+            events::closing(reason, Some(GaveUp::TimedOut));
+            return Ok(Waited::TIMED_OUT);
+        }
+        locker.leave_and_wait(place, reason, deadline)
+    }
+
+    fn leave_and_wait(
+        self,
+        place: Place<'_>,
+        reason: Reason,
         deadline: Moment,
     ) -> Result<Waited, WaitError> {
         let (me, record) = (self.me, self.me.record());
         let (hold, word) = self.hold(place).ok_or(NotOwner)?;
-        me.check_interrupt()?;
-        if deadline == Moment::PAST {
-            return Ok(Waited::TIMED_OUT);
-        }
         let mut waiting = waiters(Word::from_bits(hold.displaced));
         if waiting.front().is_none() {
             Counter::Inflation.bump();
         }
         waiting.push_back(record.index);
         record.node.clear_signal();
-        let reason = Reason::on(Activity::Waiting, place.key(), label);
-        let mut door = Door::open(me, reason, Patience::interruptible(deadline));
+        let mut door = Door::open_announced(me, reason, Patience::interruptible(deadline))
+            .with_stand_in(&entry::STAND_IN);
         self.release(
             place,
             word,
@@ -82,7 +102,12 @@ impl Locker {
         // Leaving the door writes it.
         sys::prefetch_for_write(&record.status);
         let ending = record.status.stop_waiting();
+        match ending {
+            Activity::Reentering => record.tell_state(),
+            _ => door.succeed(),
+        }
         door.begin_reentry();
+        let place = place.followed(record);
         let entrant = Entrant { me, place, door: &door, manners: Manners::Eager };
         let reentered = match ending {
             Activity::Requeued => entrant.wait_in_queue(),
@@ -94,7 +119,7 @@ impl Locker {
             waiting.remove(record.index);
             displaced = after_removal(waiting.front(), record.index);
         }
-        me.set_hold(place.key(), Hold { displaced: displaced.to_bits(), ..hold });
+        me.set_hold(place.followed(record).key(), Hold { displaced: displaced.to_bits(), ..hold });
         drop(door);
 
         match (ending, woken) {
@@ -109,17 +134,22 @@ impl Locker {
     }
 
     #[inline]
-    pub(super) fn notify(self, place: Place<'_>, audience: Audience) -> Result<(), NotOwner> {
+    pub(super) fn notify(
+        self,
+        place: Place<'_>,
+        label: Label,
+        audience: Audience,
+    ) -> Result<(), NotOwner> {
         let (hold, _) = self.hold(place).ok_or(NotOwner)?;
         if Word::from_bits(hold.displaced).first_waiter().is_some() {
-            notify_waiters(self.me, place, hold, audience);
+            notify_waiters(self.me, place, label, hold, audience);
         }
         Ok(())
     }
 }
 
 #[inline(never)]
-fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience) {
+fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audience: Audience) {
     let (owner, key) = (me.record().index, place.key());
     let mut waiting = waiters(Word::from_bits(hold.displaced));
     let mut queue = None;
@@ -133,6 +163,7 @@ fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience)
             Activity::Requeued
         });
         waiting.remove(first);
+        ending.inspect(|_| waiter.tell_state());
         match ending {
             None => waiter.wait_set.mark_removed(),
             Some(Activity::Requeued) => {
@@ -145,5 +176,11 @@ fn notify_waiters(me: Current, place: Place<'_>, hold: Hold, audience: Audience)
             break;
         }
     }
+    drop(queue);
     me.set_hold(key, Hold { displaced: after_removal(waiting.front(), owner).to_bits(), ..hold });
+    let lock = Lock::new(key, label);
+    events::emit(match audience {
+        Audience::One => Event::Notify { lock },
+        Audience::All => Event::NotifyAll { lock },
+    });
 }

@@ -1,8 +1,12 @@
 //! The lock word and its states.
 
+use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::RawMonitor;
 use crate::sys::shim::{AtomicU32, scaled};
+use crate::thread::Record;
 use crate::thread::queue::Key;
 use crate::thread::record::Index;
 
@@ -131,26 +135,56 @@ impl Word {
     }
 }
 
-/// Where a lock word lives.
+/// Where a lock word lives. It is no reference, as a collector may move the word from under a
+/// blocked thread, which must then go on with [`followed`](Place::followed).
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a>(pub(super) &'a AtomicU32);
+pub(super) struct Place<'a>(NonNull<AtomicU32>, PhantomData<&'a AtomicU32>);
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    #[inline(always)]
+    pub(super) fn of(word: &'a AtomicU32) -> Self {
+        Self(word.into(), PhantomData)
+    }
+
+    /// # Safety
+    /// The monitor is valid for `'a`, except that it may be relocated while the caller is blocked.
+    #[inline(always)]
+    pub(super) unsafe fn from_raw(monitor: NonNull<RawMonitor>) -> Self {
+        Self(monitor.cast(), PhantomData)
+    }
+
+    /// Where the word is now, for a thread that is in the door for its sake.
+    #[inline]
+    pub(super) fn followed(self, blocked: &Record) -> Self {
+        Self(NonNull::new(blocked.notice.moved_to().cast()).unwrap_or(self.0), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn as_ptr(self) -> *mut AtomicU32 {
+        self.0.as_ptr()
+    }
+
     #[inline(always)]
     pub(super) fn key(self) -> Key {
-        Key::of(self.0)
+        Key::of(self.as_ptr())
+    }
+
+    #[inline(always)]
+    fn word(self) -> &'a AtomicU32 {
+        // SAFETY: it is valid for `'a`, and each blocking call follows it before it looks again.
+        unsafe { self.0.as_ref() }
     }
 
     #[inline(always)]
     pub(super) fn load(self) -> Word {
-        Word(self.0.load(Relaxed))
+        Word(self.word().load(Relaxed))
     }
 
     /// For the owner (M2).
     #[inline(always)]
     pub(super) fn store(self, word: Word) {
         // Release: pairs with the next owner's `replace`.
-        self.0.store(word.0, Release);
+        self.word().store(word.0, Release);
     }
 
     /// Returns whether the word was `old`.
@@ -162,7 +196,7 @@ impl Place<'_> {
     /// [`replace`](Self::replace), giving the word that was there instead if it fails.
     #[inline(always)]
     pub(super) fn exchange(self, old: Word, new: Word) -> Result<(), Word> {
-        self.0.compare_exchange(old.0, new.0, Acquire, Relaxed).map(drop).map_err(Word)
+        self.word().compare_exchange(old.0, new.0, Acquire, Relaxed).map(drop).map_err(Word)
     }
 
     /// Takes the monitor for `me` if the word is still `seen`, and gives the displaced word.

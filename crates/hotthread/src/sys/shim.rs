@@ -6,7 +6,7 @@ use std::cell::UnsafeCell;
 use std::sync::{Mutex, PoisonError};
 
 pub(crate) use std::hint::spin_loop;
-pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub(crate) use std::sync::{MutexGuard as LockGuard, OnceLock};
 
 /// A size or a count, and a smaller one for the model checker.
@@ -22,8 +22,8 @@ pub(crate) fn hashable(address: usize) -> usize {
 
 /// Declares a static that holds protocol state.
 macro_rules! global {
-    ($(#[$meta:meta])* static $name:ident: $type:ty = $value:expr;) => {
-        $(#[$meta])* static $name: $type = $value;
+    ($(#[$meta:meta])* $vis:vis static $name:ident: $type:ty = $value:expr;) => {
+        $(#[$meta])* $vis static $name: $type = $value;
     };
 }
 pub(crate) use global;

@@ -4,6 +4,8 @@ use std::cell::{Cell, Ref, RefCell};
 use std::mem::ManuallyDrop;
 use std::time::Duration;
 
+use super::gate::Attachments;
+use super::hooks::FlagHook;
 use super::spin::SpinHistory;
 use super::{Record, Thread, life};
 use crate::sys::Moment;
@@ -27,6 +29,9 @@ pub(crate) struct Local {
     pub(super) shields: Cell<usize>,
     /// How often it has cleared its interrupt flag.
     pub(super) interrupts_taken: Cell<u64>,
+    pub(super) flag_hook: FlagHook,
+    pub(super) is_in_listener: Cell<bool>,
+    pub(super) attachments: Attachments,
     pub(super) spins: SpinHistory,
     pub(crate) locking: LockingHistory,
 }
@@ -62,6 +67,9 @@ per_thread! {
         adoption: Cell::new(life::Adoption::Possible),
         shields: Cell::new(0),
         interrupts_taken: Cell::new(0),
+        flag_hook: FlagHook::new(),
+        is_in_listener: Cell::new(false),
+        attachments: Attachments::new(),
         spins: SpinHistory::new(),
         locking: LockingHistory {
             entries: Cell::new(0),

@@ -1,10 +1,14 @@
 //! The one door through which every blocking call goes.
 //!
-//! It publishes why the thread is blocked, spins or sleeps, and notices deadlines and interrupts.
+//! It emits the call's events, publishes why the thread is blocked, counts it as safe for
+//! safepoints, spins or sleeps, and notices deadlines and interrupts.
 //! It doesn't clear the interrupt flag, as the caller may yet find that it got what it waited for.
 
+use std::cell::Cell;
 use std::time::Duration;
 
+use super::events;
+use super::gate::StandIn;
 use super::reason::{Escape, Reason};
 use super::status::Activity;
 use super::{Current, Interrupted, Record};
@@ -62,17 +66,42 @@ impl Patience {
 /// One blocking call. The thread is shown as blocked until this is dropped.
 pub(crate) struct Door {
     me: Current,
+    reason: Reason,
     activity: Activity,
     patience: Patience,
+    /// Why its last wait failed.
+    gave_up: Cell<Option<GaveUp>>,
+    stand_in: Option<&'static StandIn>,
 }
 
 impl Door {
     #[inline]
     pub(crate) fn open(me: Current, reason: Reason, patience: Patience) -> Self {
+        events::opening(reason, patience.deadline);
+        Self::open_announced(me, reason, patience)
+    }
+
+    /// [`open`](Self::open), for a caller that had to emit the opening event earlier.
+    #[inline]
+    pub(crate) fn open_announced(me: Current, reason: Reason, patience: Patience) -> Self {
         let activity = reason.activity;
         me.record().notice.post(reason);
         me.record().status.publish(activity, patience.deadline);
-        Self { me, activity, patience }
+        me.record().tell_state();
+        Self { me, reason, activity, patience, gave_up: Cell::new(None), stand_in: None }
+    }
+
+    /// For a call during which a signal to the thread's node makes it the heir of an entry queue.
+    #[inline]
+    pub(crate) fn with_stand_in(mut self, stand_in: &'static StandIn) -> Self {
+        self.stand_in = Some(stand_in);
+        self
+    }
+
+    /// Notes that the caller got what it waited for, though a wait had failed.
+    #[inline]
+    pub(crate) fn succeed(&self) {
+        self.gave_up.set(None);
     }
 
     /// Goes on from a monitor's wait set to its entry, which nothing ends early.
@@ -89,20 +118,30 @@ impl Door {
     /// Blocks until `is_ready`. Whoever makes that true then wakes this thread's status.
     #[inline]
     pub(crate) fn wait(&self, is_ready: impl Fn() -> bool) -> Result<(), GaveUp> {
-        let is_over = || is_ready() || self.is_interrupted();
-        if !is_over()
-            && self.patience.deadline != Moment::PAST
-            && !self.me.local().spins.spin(self.activity, is_over)
-        {
-            self.wait_long(&is_over);
+        if is_ready() {
+            return Ok(());
         }
-        if is_ready() { Ok(()) } else { Err(self.excuse()) }
+        let is_over = || is_ready() || self.is_alerted();
+        loop {
+            if self.patience.deadline != Moment::PAST && !self.is_interrupted() {
+                let _safe = self.become_safe();
+                if !self.me.local().spins.spin(self.activity, is_over) {
+                    self.wait_long(&is_over);
+                }
+            }
+            if is_ready() {
+                return Ok(());
+            }
+            self.check()?;
+        }
     }
 
     /// Sleeps for about `time`, with nobody to wake the thread but an interrupter.
     pub(crate) fn nap(&self, time: Duration) -> Result<(), GaveUp> {
         let until = Moment::after(time).min(self.wake_by());
-        self.record().status.sleep(until, Precision::Loose, || self.is_interrupted());
+        let safe = self.become_safe();
+        self.record().status.sleep(until, Precision::Loose, || self.is_alerted());
+        drop(safe);
         self.check()
     }
 
@@ -125,13 +164,15 @@ impl Door {
         let wake_by = self.wake_by();
         self.record().notice.stamp(Moment::now());
         self.record().notice.before_sleep(self.escape(wake_by));
+        let _safe = self.become_safe();
         call(wake_by)
     }
 
     /// Fails if the wait should end now.
     pub(crate) fn check(&self) -> Result<(), GaveUp> {
-        let is_over = self.is_interrupted() || self.patience.deadline.has_passed();
-        if is_over { Err(self.excuse()) } else { Ok(()) }
+        let timed_out = || self.patience.deadline.has_passed().then_some(GaveUp::TimedOut);
+        let gave_up = self.is_interrupted().then_some(GaveUp::Interrupted).or_else(timed_out);
+        gave_up.inspect(|&gave_up| self.gave_up.set(Some(gave_up))).map_or(Ok(()), Err)
     }
 
     fn wait_long(&self, is_over: &dyn Fn() -> bool) {
@@ -175,8 +216,17 @@ impl Door {
         }
     }
 
-    fn excuse(&self) -> GaveUp {
-        if self.is_interrupted() { GaveUp::Interrupted } else { GaveUp::TimedOut }
+    #[inline]
+    fn is_alerted(&self) -> bool {
+        self.patience.interrupts == Interrupts::Answer && self.me.is_alerted()
+    }
+
+    #[inline]
+    fn become_safe(&self) -> Option<Safe<'_>> {
+        (!self.me.attachments().is_empty()).then(|| {
+            self.me.block();
+            Safe(self)
+        })
     }
 }
 
@@ -184,6 +234,17 @@ impl Drop for Door {
     #[inline]
     fn drop(&mut self) {
         self.record().status.publish(Activity::Running, Moment::NEVER);
+        self.record().tell_state();
+        events::closing(self.reason, self.gave_up.get());
+    }
+}
+
+/// The thread counts as safe until this is dropped, and then waits for any stop to end.
+struct Safe<'a>(&'a Door);
+
+impl Drop for Safe<'_> {
+    fn drop(&mut self) {
+        self.0.me.unblock(self.0.stand_in);
     }
 }
 

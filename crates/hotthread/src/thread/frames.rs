@@ -71,7 +71,7 @@ impl<'a> Frame<'a> {
     }
 
     fn is_due(&self, signals: &Signals) -> bool {
-        (!self.is_shielded && signals.has_any(Signals::FLAG))
+        (!self.is_shielded && signals.has_any(Signals::WAKING))
             || in_force(self.outer).any(Cancellation::is_cancelled)
     }
 }

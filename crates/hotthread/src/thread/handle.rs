@@ -26,6 +26,10 @@ impl ThreadId {
     pub fn get(self) -> u64 {
         self.0
     }
+
+    pub(super) fn from_number(number: u64) -> Self {
+        Self(number)
+    }
 }
 
 impl fmt::Display for ThreadId {

@@ -4,21 +4,20 @@
 //! tell from one load whether a biased monitor is held. A monitor whose home is taken goes to a
 //! hash table, the spill, and is never biased while it is there.
 //!
-//! H1. Only the thread itself adds, changes or removes an entry.
+//! H1. Only the thread itself adds, changes or removes an entry, except that a collector may
+//!     move entries while the thread is safe.
 //! H2. Addresses are compared, never followed: the monitor of a forgotten guard may be gone.
 //! H3. An empty slot has a depth of zero.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Current;
 use super::queue::Key;
 use super::registry::{self, Registry};
+use super::spill::{Editor, Spill};
 use crate::sys::shim::{AtomicU32, AtomicUsize, scaled};
 
 const SLOT_BITS: u32 = scaled(6, 1);
-/// Room for 16 monitors away from home, before anything is allocated.
-const FIRST_SPILL: usize = scaled(32, 2);
 
 /// What a thread knows about a monitor that it holds.
 #[derive(Clone, Copy)]
@@ -36,7 +35,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             address: AtomicUsize::new(0),
             displaced: AtomicU32::new(0),
@@ -73,7 +72,7 @@ impl Entry {
     }
 
     #[inline]
-    fn key(&self) -> Option<Key> {
+    pub(super) fn key(&self) -> Option<Key> {
         Some(self.address.load(Relaxed)).filter(|&bits| bits != 0).map(Key::from_bits)
     }
 
@@ -83,7 +82,17 @@ impl Entry {
     }
 
     #[inline]
-    fn set(&self, monitor: Key, hold: Hold) {
+    fn remove(&self, monitor: Key) -> bool {
+        let is_here = self.is_for(monitor);
+        if is_here {
+            self.depth.store(0, Relaxed);
+            self.clear();
+        }
+        is_here
+    }
+
+    #[inline]
+    pub(super) fn set(&self, monitor: Key, hold: Hold) {
         self.displaced.store(hold.displaced, Relaxed);
         self.depth.store(hold.depth, Relaxed);
         self.fill(monitor);
@@ -109,14 +118,8 @@ impl Slot {
 #[repr(align(64))]
 pub(crate) struct Held {
     slots: [Slot; 1 << SLOT_BITS],
-    /// Open addressing, at most half full. Replaced only by the thread, under the registry lock.
-    spill: UnsafeCell<Box<[Entry]>>,
-    spilled: AtomicUsize,
+    spill: Spill,
 }
-
-// SAFETY: the cell is read by its own thread or under the registry lock, and is written by its own
-// thread under that lock.
-unsafe impl Sync for Held {}
 
 impl Held {
     pub(super) fn new() -> Self {
@@ -125,11 +128,7 @@ impl Held {
             alerts: AtomicU32::new(Slot::NEEDS_FENCE),
             shared_for: AtomicU32::new(0),
         };
-        Self {
-            slots: std::array::from_fn(slot),
-            spill: UnsafeCell::new(empty_table(FIRST_SPILL)),
-            spilled: AtomicUsize::new(0),
-        }
+        Self { slots: std::array::from_fn(slot), spill: Spill::new() }
     }
 
     #[inline(always)]
@@ -138,12 +137,30 @@ impl Held {
     }
 
     /// The listed monitors. It is exact only if the thread is the caller, blocked or dead.
-    pub(crate) fn list<'a>(&'a self, _: &'a Registry) -> impl Iterator<Item = (Key, Hold)> {
-        // SAFETY: the table isn't replaced while the registry lock is borrowed.
-        let spill = unsafe { &*self.spill.get() };
-        let spill = if self.spilled.load(Relaxed) == 0 { &[] } else { &spill[..] };
+    pub(crate) fn list<'a>(&'a self, registry: &'a Registry) -> impl Iterator<Item = (Key, Hold)> {
+        let spill = if self.spill.is_empty() { &[] } else { self.spill.entries(registry) };
         let entries = self.slots.iter().map(|slot| &slot.entry).chain(spill);
         entries.filter_map(|entry| Some((entry.key()?, entry.hold())))
+    }
+
+    /// Moves entries from their first key to their second. They go to the spill, as a thread in
+    /// native code may be filling any empty slot.
+    ///
+    /// # Safety
+    /// The thread is the caller, or is safe throughout, and doesn't use these monitors meanwhile.
+    pub(crate) unsafe fn rekey(&self, moves: &[(Key, Key, Hold)], registry: &mut Registry) {
+        // SAFETY: a safe thread edits its spill only under the lock that we hold.
+        let mut spill = unsafe { self.spill.edit(Some(registry)) };
+        for &(old, ..) in moves {
+            if !self.home(old).entry.remove(old) {
+                spill.remove(old);
+            }
+        }
+        for &(_, new, hold) in moves {
+            // Left by a forgotten guard, it would hide the real entry.
+            self.home(new).entry.remove(new);
+            spill.set(new, hold);
+        }
     }
 
     /// After a fork, nobody waits for this thread.
@@ -158,113 +175,39 @@ impl Held {
 impl Current {
     #[inline]
     pub(crate) fn spilled_hold(self, monitor: Key) -> Option<Hold> {
-        self.with_spill(|table| probe(table, monitor).ok().map(|at| table[at].hold()))
+        if self.record().held.spill.is_empty() {
+            return None;
+        }
+        self.edit_spill(|spill| spill.get(monitor).map(Entry::hold))
     }
 
     /// Lists a monitor, or changes its entry.
     #[inline]
     pub(crate) fn set_hold(self, monitor: Key, hold: Hold) {
-        let held = &self.record().held;
-        let home = &held.home(monitor).entry;
-        if home.is_for(monitor) {
+        let home = &self.record().held.home(monitor).entry;
+        if home.is_for(monitor) || home.is_empty() && self.spilled_hold(monitor).is_none() {
             return home.set(monitor, hold);
         }
-        let capacity = self.with_spill(|table| {
-            match probe(table, monitor) {
-                Ok(at) => table[at].set(monitor, hold),
-                Err(_) if home.is_empty() => home.set(monitor, hold),
-                Err(at) => {
-                    table[at].set(monitor, hold);
-                    held.spilled.store(held.spilled.load(Relaxed) + 1, Relaxed);
-                }
-            }
-            table.len()
-        });
-        if held.spilled.load(Relaxed) > capacity / 2 {
-            self.resize_spill(capacity * 2);
-        }
+        self.edit_spill(|spill| spill.set(monitor, hold));
     }
 
     #[inline]
     pub(crate) fn remove_hold(self, monitor: Key) {
-        let held = &self.record().held;
-        let home = &held.home(monitor).entry;
-        if home.is_for(monitor) {
-            home.depth.store(0, Relaxed);
-            return home.clear();
+        if !self.record().held.home(monitor).entry.remove(monitor) {
+            self.edit_spill(|spill| spill.remove(monitor));
         }
-        self.with_spill(|table| {
-            if let Ok(at) = probe(table, monitor) {
-                close_gap(table, at);
-                held.spilled.store(held.spilled.load(Relaxed) - 1, Relaxed);
-            }
-        });
     }
 
     /// Gives back what deep nesting took, as the thread ends.
     pub(super) fn trim_spill(self) {
-        let is_unused = self.record().held.spilled.load(Relaxed) == 0;
-        if is_unused && self.with_spill(|table| table.len()) > FIRST_SPILL {
-            self.resize_spill(FIRST_SPILL);
-        }
+        self.edit_spill(|spill| spill.trim());
     }
 
     #[inline]
-    fn with_spill<R>(self, read: impl FnOnce(&[Entry]) -> R) -> R {
-        // SAFETY: only this thread replaces the table, and no caller here does so within `read`.
-        read(unsafe { &*self.record().held.spill.get() })
+    fn edit_spill<R>(self, edit: impl FnOnce(&mut Editor<'_>) -> R) -> R {
+        let mut registry = self.is_native().then(registry::lock);
+        // SAFETY: the only other editor is a collector, which comes while we are blocked or native,
+        // and holds that lock. No caller here nests.
+        edit(&mut unsafe { self.record().held.spill.edit(registry.as_mut()) })
     }
-
-    #[cold]
-    fn resize_spill(self, capacity: usize) {
-        let resized = empty_table(capacity);
-        self.with_spill(|table| {
-            for (monitor, entry) in table.iter().filter_map(|entry| Some((entry.key()?, entry))) {
-                let (Ok(at) | Err(at)) = probe(&resized, monitor);
-                resized[at].set(monitor, entry.hold());
-            }
-        });
-        let _registry = registry::lock();
-        // SAFETY: other threads read the table under this lock, and we are outside `with_spill`.
-        unsafe { *self.record().held.spill.get() = resized };
-    }
-}
-
-fn empty_table(capacity: usize) -> Box<[Entry]> {
-    (0..capacity).map(|_| Entry::new()).collect()
-}
-
-#[inline]
-fn first_choice(table: &[Entry], monitor: Key) -> usize {
-    // Those who spill have the same high bits of the plain hash, so mix again.
-    Key::from_bits(monitor.hash(u32::BITS - 2) << 2).hash(table.len().trailing_zeros())
-}
-
-/// Where `monitor` is, or else where it belongs.
-#[inline]
-fn probe(table: &[Entry], monitor: Key) -> Result<usize, usize> {
-    let mut at = first_choice(table, monitor);
-    while let Some(other) = table[at].key() {
-        if other == monitor {
-            return Ok(at);
-        }
-        at = (at + 1) & (table.len() - 1);
-    }
-    Err(at)
-}
-
-/// Removes an entry, and moves up those that had to pass over it.
-#[inline]
-fn close_gap(table: &[Entry], mut gap: usize) {
-    let mask = table.len() - 1;
-    let mut at = (gap + 1) & mask;
-    while let Some(monitor) = table[at].key() {
-        let strayed = at.wrapping_sub(first_choice(table, monitor)) & mask;
-        if strayed >= at.wrapping_sub(gap) & mask {
-            table[gap].set(monitor, table[at].hold());
-            gap = at;
-        }
-        at = (at + 1) & mask;
-    }
-    table[gap].clear();
 }

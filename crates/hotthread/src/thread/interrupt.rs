@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::{fmt, io, iter};
 
+use super::events::{self, Event};
 use super::frames::{Frames, Kind};
 use super::{Current, Thread};
 use crate::sys::shim::AtomicU32;
@@ -114,6 +115,7 @@ impl Thread {
     ///
     /// If the thread is inside [`on_interrupt`](crate::on_interrupt), the caller runs the action.
     pub fn interrupt(&self) {
+        events::emit(Event::Interrupt { target: self });
         // As in HotSpot, a running thread gets a permit too.
         self.send(if self.is_alive() {
             Signals::FLAG | Signals::INTERRUPT_PERMIT
@@ -155,7 +157,27 @@ impl Current {
     /// False if there is surely no interrupt to answer.
     #[inline]
     fn may_be_interrupted(self) -> bool {
-        self.thread().signals().has_any(Signals::FLAG | Signals::FRAMED)
+        self.thread().signals().has_any(Signals::WAKING | Signals::FRAMED | Signals::HOOKED)
+    }
+
+    /// Whether to stop sleeping and ask `must_answer_interrupt`. It runs no code of a runtime's.
+    #[inline]
+    pub(super) fn is_alerted(self) -> bool {
+        let is_woken = || self.thread().signals().has_any(Signals::WAKING) && !self.is_shielded();
+        self.may_be_interrupted() && (is_woken() || self.is_cancelled())
+    }
+
+    fn may_consult(self) -> bool {
+        self.thread().signals().has_any(Signals::POKED | Signals::HOOKED) && !self.is_shielded()
+    }
+
+    fn must_answer_runtime(self) -> bool {
+        let is_set = self.may_consult() && self.consult(|flag| flag.is_set());
+        if is_set {
+            // Frames go by this.
+            self.thread().signals().raise(Signals::POKED);
+        }
+        is_set
     }
 
     #[inline]
@@ -165,7 +187,8 @@ impl Current {
 
     #[inline]
     pub(crate) fn must_answer_interrupt(self) -> bool {
-        self.may_be_interrupted() && (self.must_answer_flag() || self.is_cancelled())
+        self.may_be_interrupted()
+            && (self.must_answer_flag() || self.is_cancelled() || self.must_answer_runtime())
     }
 
     #[inline]
@@ -178,10 +201,11 @@ impl Current {
         if self.is_cancelled() {
             return Err(Interrupted);
         }
-        if !self.must_answer_flag() {
+        if self.must_answer_flag() {
+            self.thread().signals().take(Signals::FLAG);
+        } else if !(self.may_consult() && self.consult(|flag| flag.take())) {
             return Ok(());
         }
-        self.thread().signals().take(Signals::FLAG);
         self.local().interrupts_taken.update(|taken| taken + 1);
         Err(Interrupted)
     }
@@ -201,6 +225,11 @@ impl Signals {
     pub(super) const INTERRUPT_PERMIT: u32 = 1 << 2;
     /// The thread has frames. Only the thread itself sets this.
     pub(super) const FRAMED: u32 = 1 << 3;
+    /// A runtime keeps a flag of its own for the thread. Only the thread itself sets this.
+    pub(super) const HOOKED: u32 = 1 << 4;
+    /// That flag may be set.
+    pub(super) const POKED: u32 = 1 << 5;
+    pub(super) const WAKING: u32 = Self::FLAG | Self::POKED;
 
     pub(super) fn new() -> Self {
         Self { bits: AtomicU32::new(0), frames: Frames::new() }

@@ -9,6 +9,7 @@ use std::{fmt, io, panic};
 
 use super::current::Local;
 use super::door::{Door, Patience};
+use super::events::{self, Event};
 use super::handle::{Details, Life, Role};
 use super::reason::Reason;
 use super::record::{OutOfRecords, Record};
@@ -152,6 +153,7 @@ impl Thread {
         drop(registry);
         queue::wake_all(self.launch_key());
         queue::wake_all(self.end_key());
+        events::emit(Event::StartFailed { thread: self, error: &cause });
         StartError::Refused(cause)
     }
 
@@ -256,6 +258,7 @@ fn prepare_process() {
 fn finish() {
     let Some(me) = Current::existing() else { return };
     let (thread, record) = (me.thread().clone(), me.record());
+    me.detach_all();
     me.trim_spill();
     let mut registry = registry::lock();
     let group = thread.end(&mut registry);

@@ -12,7 +12,7 @@
 //! waker:    make it true;        full fence;  if marked, clear the mark and wake
 //! ```
 //!
-//! Locks inside this layer, outermost first: a bucket of the [`queue`] table, then the
+//! Locks inside this layer, outermost first: `queue::MOVES`, a bucket of the [`queue`] table, then the
 //! [`registry`]. Neither is ever held while users' code runs.
 
 mod block_on;
@@ -21,17 +21,20 @@ mod cancellation;
 pub(crate) mod census;
 mod current;
 pub(crate) mod door;
+pub mod events;
 pub(crate) mod fork;
 mod frames;
+pub(crate) mod gate;
 mod group;
 mod handle;
 pub(crate) mod held;
+pub(crate) mod hooks;
 mod interrupt;
 mod join;
 mod life;
 pub(crate) mod list;
 mod on_interrupt;
-mod panic;
+pub(crate) mod panic;
 mod park;
 mod priority;
 pub(crate) mod queue;
@@ -40,6 +43,7 @@ pub(crate) mod record;
 pub(crate) mod registry;
 mod scope;
 mod sleep;
+mod spill;
 mod spin;
 pub(crate) mod status;
 mod wakeup;

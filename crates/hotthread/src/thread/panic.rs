@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::{fmt, mem};
 
+use super::events::{self, Event};
 use super::registry::{self, Guarded};
 use super::{Thread, current};
 use crate::sys::shim::global;
@@ -52,7 +53,9 @@ pub fn clear_default_panic_handler() {
 
 /// Runs the calling thread's work, and the nearest handler if that panics.
 pub(super) fn run_with_handlers<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
+    events::emit(Event::ThreadStart);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
+    events::emit(Event::ThreadEnd);
     let thread = current();
     let mut registry = registry::lock();
     // Taken in any case, as it may own a handle to its own thread.

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::door::{Door, Patience};
+use super::events::{self, Event};
 use super::interrupt::Signals;
 use super::reason::Reason;
 use super::status::Activity;
@@ -47,14 +48,10 @@ pub(super) fn park_by(deadline: Moment) {
     let thread = me.thread();
     let signals = thread.signals();
     let permits = Signals::PERMIT | if me.is_shielded() { 0 } else { Signals::INTERRUPT_PERMIT };
-    if !signals.has_any(permits) {
-        let door =
-            Door::open(me, Reason::plain(Activity::Parked), Patience::interruptible(deadline));
-        if door.wait(|| signals.has_any(permits)).is_err() {
-            return;
-        }
+    let door = Door::open(me, Reason::plain(Activity::Parked), Patience::interruptible(deadline));
+    if door.wait(|| signals.has_any(permits)).is_ok() {
+        signals.take(permits);
     }
-    signals.take(permits);
 }
 
 impl Thread {
@@ -62,6 +59,7 @@ impl Thread {
     /// counted, and a thread that isn't alive gets none.
     #[inline]
     pub fn unpark(&self) {
+        events::emit(Event::Unpark { target: self });
         if let Some(record) = self.record() {
             self.signals().raise(Signals::PERMIT);
             record.status.wake();

@@ -17,7 +17,7 @@ use crate::sys::shim::{
 };
 
 /// Names a queue: the address of what its threads wait for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(usize);
 
 impl Key {
@@ -103,6 +103,12 @@ global! {
     static BUCKETS: [Bucket; 1 << BUCKET_BITS] = [const { Bucket(Lock::new(None)) }; _];
 }
 
+global! {
+    /// Held while queues follow their objects to new addresses, and by a stopped thread that needs
+    /// its queue meanwhile.
+    pub(crate) static MOVES: Lock<()> = Lock::new(());
+}
+
 /// One queue, locked.
 pub(crate) struct Queue {
     key: Key,
@@ -142,6 +148,13 @@ impl Queue {
         self.front.inspect(|front| self.remove(front))
     }
 
+    /// Signals a thread, unlocks the queue, and wakes the thread.
+    pub(crate) fn release(self, thread: &Record) {
+        thread.node.signal();
+        drop(self);
+        thread.status.wake();
+    }
+
     /// Changes the list, and chains its new first thread in place of the old.
     fn edit(&mut self, change: impl FnOnce(&mut List<fn(&Record) -> &Links>)) {
         let old_front = self.front.map(|front| front.index);
@@ -178,18 +191,26 @@ pub(crate) fn wait_until(door: &Door, key: Key, is_done: impl Fn() -> bool) -> R
         }
         queue.push_back(me);
         drop(queue);
-        let outcome = door.wait(|| me.node.is_signalled());
-        if outcome.is_err() {
-            let mut queue = Queue::lock(key);
-            if !me.node.is_signalled() {
-                queue.remove(me);
-            }
-        }
+        let outcome = await_removal(door, key);
         if is_done() {
             return Ok(());
         }
         outcome?;
     }
+}
+
+/// Blocks until another thread takes the caller off its queue and signals it. Either way it is in
+/// no queue afterwards, and a signal that races its giving up wins.
+pub(crate) fn await_removal(door: &Door, key: Key) -> Result<(), GaveUp> {
+    let me = door.record();
+    door.wait(|| me.node.is_signalled()).or_else(|gave_up| {
+        let mut queue = Queue::lock(key);
+        if me.node.is_signalled() {
+            return Ok(());
+        }
+        queue.remove(me);
+        Err(gave_up)
+    })
 }
 
 /// Empties a queue, and wakes its threads.
@@ -208,4 +229,6 @@ pub(crate) fn wake_all(key: Key) {
 pub(super) unsafe fn forget_all() {
     // SAFETY: by the caller's promise.
     BUCKETS.iter().for_each(|bucket| unsafe { bucket.0.reset(None) });
+    // SAFETY: the same.
+    unsafe { MOVES.reset(()) };
 }

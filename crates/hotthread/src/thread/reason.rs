@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::events::Lock;
 use super::queue::Key;
 use super::status::{Activity, Reading};
 use super::{Record, ThreadId};
@@ -29,6 +30,19 @@ impl Reason {
     #[inline]
     pub(crate) fn on(activity: Activity, object: Key, label: Label) -> Self {
         Self { activity, subject: object.to_bits() as u64, label: Some(label) }
+    }
+
+    pub(crate) fn activity(self) -> Activity {
+        self.activity
+    }
+
+    #[inline]
+    pub(super) fn lock(self) -> Option<Lock> {
+        Some(Lock::new(Key::from_bits(self.subject as usize), self.label?))
+    }
+
+    pub(super) fn joined(self) -> Option<ThreadId> {
+        (self.activity == Activity::Joining).then(|| ThreadId::from_number(self.subject))
     }
 
     pub(super) fn joining(thread: ThreadId) -> Self {
@@ -58,6 +72,8 @@ pub(crate) struct Notice {
     /// An object's address, or the id of a thread that is joined.
     subject: std::sync::atomic::AtomicU64,
     label: AtomicPtr<()>,
+    /// Where a collector has moved the subject to, or null.
+    moved_to: AtomicPtr<()>,
     /// `Moment::NEVER` while the thread still spins, as the clock is too slow for that.
     since: std::sync::atomic::AtomicU64,
     /// For each [`Escape`], the last episode in which it slept with that one.
@@ -74,6 +90,7 @@ impl Notice {
             episode: 0.into(),
             subject: 0.into(),
             label: AtomicPtr::default(),
+            moved_to: AtomicPtr::default(),
             since: 0.into(),
             slept: Default::default(),
             errand: AtomicPtr::default(),
@@ -91,6 +108,33 @@ impl Notice {
         self.subject.store(reason.subject, Relaxed);
         self.label.store(reason.label.map_or(std::ptr::null_mut(), |f| f as *mut ()), Relaxed);
         self.since.store(Moment::NEVER.to_bits(), Relaxed);
+        self.moved_to.store(std::ptr::null_mut(), Relaxed);
+    }
+
+    /// Called by a collector, while the thread is stopped.
+    pub(crate) fn move_subject(&self, new: *mut ()) {
+        self.subject.store(new.addr() as u64, Relaxed);
+        self.moved_to.store(new, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn moved_to(&self) -> *mut () {
+        self.moved_to.load(Relaxed)
+    }
+
+    /// The object of the latest blocking call, which the caller knows to have one.
+    pub(crate) fn object(&self) -> Key {
+        Key::from_bits(self.subject.load(Relaxed) as usize)
+    }
+
+    /// That object, with its type.
+    pub(crate) fn lock(&self) -> Option<Lock> {
+        Some(Lock::new(self.object(), self.label()?))
+    }
+
+    fn label(&self) -> Option<Label> {
+        // SAFETY: only `post` writes the pointer, with null or a `Label`.
+        unsafe { std::mem::transmute::<*mut (), Option<Label>>(self.label.load(Relaxed)) }
     }
 
     /// Notes the first reading of the clock in this episode.
@@ -160,7 +204,7 @@ impl Record {
         let notice = &self.notice;
         let number = notice.episode.load(Acquire);
         let status = self.status.read();
-        let (subject, label) = (notice.subject.load(Relaxed), notice.label.load(Relaxed));
+        let (subject, label) = (notice.subject.load(Relaxed), notice.label());
         let since = Moment::from_bits(notice.since.load(Relaxed));
         let has_slept_with =
             |&escape: &Escape| notice.slept[escape as usize].load(Relaxed) == number;
@@ -170,8 +214,6 @@ impl Record {
         if status.activity() == Activity::Running || notice.episode.load(Relaxed) != number {
             return None;
         }
-        // SAFETY: only `post` writes the pointer, with null or a `Label`.
-        let label = unsafe { std::mem::transmute::<*mut (), Option<Label>>(label) };
         Some(Episode { number, status, subject, label, since, escape })
     }
 }

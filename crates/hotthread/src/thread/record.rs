@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use super::Thread;
 use super::held::Held;
+use super::hooks::StateHook;
 use super::list::Links;
 use super::queue::Node;
 use super::reason::Notice;
@@ -51,6 +52,7 @@ pub(crate) struct Record {
     pub(crate) node: Node,
     /// How many of its biases others have revoked since it last looked.
     pub(crate) revocations: AtomicU32,
+    pub(super) state_hook: StateHook,
     pub(crate) notice: Notice,
     pub(crate) held: Held,
     pub(crate) index: Index,
@@ -118,6 +120,7 @@ impl Record {
             wait_set: Links::new(),
             node: Node::new(),
             revocations: AtomicU32::new(0),
+            state_hook: StateHook::new(),
             notice: Notice::new(),
             held: Held::new(),
             index,

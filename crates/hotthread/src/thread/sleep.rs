@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::door::{Door, Patience};
+use super::events::{self, Event};
 use super::reason::Reason;
 use super::status::Activity;
 use super::{Current, Interrupted};
@@ -24,10 +25,10 @@ use crate::sys::{self, Moment};
 /// If the thread is interrupted, before or meanwhile.
 pub fn sleep(time: Duration) -> Result<(), Interrupted> {
     let me = Current::get();
+    me.check_interrupt()?;
     if !time.is_zero() {
         return sleep_with(me, Patience::interruptible(Moment::after(time)));
     }
-    me.check_interrupt()?;
     match Options::current().zero_sleep {
         ZeroSleep::Yield => sys::yield_now(),
         ZeroSleep::Sleep => sleep_briefly(),
@@ -40,7 +41,9 @@ pub fn sleep(time: Duration) -> Result<(), Interrupted> {
 /// # Errors
 /// If the thread is interrupted, before or meanwhile.
 pub fn sleep_until(deadline: Instant) -> Result<(), Interrupted> {
-    sleep_with(Current::get(), Patience::interruptible(Moment::at(deadline)))
+    let me = Current::get();
+    me.check_interrupt()?;
+    sleep_with(me, Patience::interruptible(Moment::at(deadline)))
 }
 
 /// [`sleep`] in milliseconds.
@@ -54,7 +57,11 @@ pub fn sleep_ms(ms: u32) -> Result<(), Interrupted> {
 
 /// Offers the processor to other threads, or does what [`Options::yield_action`] says instead.
 pub fn yield_now() {
-    match Options::current().yield_action {
+    let action = Options::current().yield_action;
+    if action != YieldAction::Nothing {
+        events::emit(Event::Yield);
+    }
+    match action {
         YieldAction::Yield => sys::yield_now(),
         YieldAction::Sleep => sleep_briefly(),
         YieldAction::Nothing => {}

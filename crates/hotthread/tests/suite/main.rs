@@ -4,6 +4,7 @@ mod bias;
 mod block_on;
 mod built;
 mod cancellation;
+mod events;
 mod foreign;
 mod group;
 mod heap;

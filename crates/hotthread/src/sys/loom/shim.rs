@@ -10,6 +10,7 @@ use super::os::atomic::Atomic;
 pub(crate) use super::os::fences::fence;
 pub(crate) use super::os::run::{Global, hashable};
 
+pub(crate) type AtomicU8 = Atomic<u8>;
 pub(crate) type AtomicU32 = Atomic<u32>;
 pub(crate) type AtomicU64 = Atomic<u64>;
 pub(crate) type AtomicUsize = Atomic<usize>;
@@ -19,9 +20,9 @@ pub(crate) const fn scaled<T: Copy>(_shipped: T, modelled: T) -> T {
 }
 
 macro_rules! global {
-    ($(#[$meta:meta])* static $name:ident: $type:ty = $value:expr;) => {
+    ($(#[$meta:meta])* $vis:vis static $name:ident: $type:ty = $value:expr;) => {
         $(#[$meta])*
-        static $name: $crate::sys::shim::Global<$type> = $crate::sys::shim::Global(|| $value);
+        $vis static $name: $crate::sys::shim::Global<$type> = $crate::sys::shim::Global(|| $value);
     };
 }
 pub(crate) use global;

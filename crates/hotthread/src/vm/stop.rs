@@ -1,0 +1,111 @@
+//! Stopping the world.
+
+use std::error::Error;
+use std::fmt;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use super::runtime::{Operation, Target};
+use super::{Member, Runtime};
+use crate::monitor::{self, RawMonitor};
+use crate::sys::Moment;
+use crate::thread::{Thread, census};
+
+impl Runtime {
+    /// Waits until every attached thread but the caller is safe, and keeps them so until the result
+    /// is dropped. Any thread may call it.
+    ///
+    /// Stops and handshakes take turns, in order, so a thread that holds a [`Stopped`] must not ask
+    /// for another. A mutator is safe while it waits for its turn: its objects may have moved by
+    /// the time that this returns.
+    pub fn stop_the_world(&self) -> Stopped {
+        self.stop_by(Moment::NEVER).expect("there is no deadline")
+    }
+
+    /// [`stop_the_world`](Self::stop_the_world) within `timeout`.
+    ///
+    /// # Errors
+    /// If the time runs out. The threads that had stopped then go on.
+    pub fn stop_the_world_timeout(&self, timeout: Duration) -> Result<Stopped, StopTimedOut> {
+        self.stop_by(Moment::after(timeout))
+    }
+
+    fn stop_by(&self, deadline: Moment) -> Result<Stopped, StopTimedOut> {
+        Operation::begin(self, Target::World, deadline).map(Stopped).map_err(StopTimedOut)
+    }
+}
+
+/// A stopped world. It resumes when this is dropped, on any thread.
+///
+/// The thread that asked for the stop isn't held by it. If that is a mutator and hands this to a
+/// collector, it should then block until the collection is over.
+#[must_use = "the world resumes as soon as this is dropped"]
+pub struct Stopped(Operation);
+
+impl Stopped {
+    /// The attached and registered threads, oldest first.
+    #[must_use]
+    pub fn members(&self) -> Vec<Member> {
+        self.0.runtime.members()
+    }
+
+    /// Lets the world go on.
+    pub fn resume(self) {}
+
+    /// Tells the library where monitors have moved to. Call it once in each stop that moves any,
+    /// after copying them and before using one at its new place.
+    ///
+    /// `forward` is asked once about each lock that an attached thread holds or waits for, and
+    /// answers `None` if that hasn't moved or isn't in the heap. It must check an address before it
+    /// follows it. The old places aren't touched again, so they can then be unmapped.
+    ///
+    /// # Safety
+    /// - Each answer points to a copy of the old monitor's four bytes, made during this stop.
+    /// - Monitors that move are used only by this runtime's mutators, outside native code, and are
+    ///   blocked on only through [`RawMonitor::enter_raw`] and its like. No reference to one lasts
+    ///   across a safepoint, and no thread detaches while it holds one, unless it is ending.
+    /// - The thread that asked for the stop is the caller, or is safe, or isn't attached.
+    pub unsafe fn relocate(
+        &self,
+        mut forward: impl FnMut(*const RawMonitor) -> Option<*const RawMonitor>,
+    ) {
+        let members = self.members();
+        let mut records: Vec<_> = members.iter().filter_map(|m| m.thread()?.record()).collect();
+        records.extend(census::dead_owners());
+        let forward = |old| NonNull::new(forward(old)?.cast_mut());
+        // SAFETY: the members are safe, and the caller promises the rest.
+        unsafe { monitor::relocate(&records, forward) }
+    }
+}
+
+impl fmt::Debug for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stopped").field(&self.0.runtime).finish()
+    }
+}
+
+/// The world didn't stop in time.
+#[derive(Clone, Debug)]
+pub struct StopTimedOut(pub(super) Vec<Thread>);
+
+impl StopTimedOut {
+    /// The threads that never polled. There are none if another stop or handshake took the time.
+    #[must_use]
+    pub fn threads(&self) -> &[Thread] {
+        &self.0
+    }
+}
+
+impl fmt::Display for StopTimedOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0[..] {
+            [] => f.write_str("timed out behind another stop or handshake"),
+            threads => {
+                let names: Vec<_> = threads.iter().map(Thread::name).collect();
+                write!(f, "timed out waiting for these threads to poll: {names:?}")
+            }
+        }
+    }
+}
+
+impl Error for StopTimedOut {}
