@@ -36,6 +36,12 @@ macro_rules! per_thread {
         #[inline(always)]
         fn $name() -> &'static $type {
             const { assert!(!std::mem::needs_drop::<$type>()) };
+            use $crate::sys::per_thread::{IS_NATIVE, Keyed};
+            if const { !IS_NATIVE } {
+                static KEYED: Keyed<$type> = Keyed::new(|| const { $value });
+                // SAFETY: as below.
+                return unsafe { &*KEYED.get() };
+            }
             std::thread_local!(static VALUE: $type = const { $value });
             // SAFETY: with no destructor the value lasts as long as its thread, and a reference to
             // a type that isn't `Sync` can't leave that thread.

@@ -88,9 +88,8 @@ impl Thread {
             return Err(StartError::AlreadyStarted);
         }
         let (name, stack_size) = (details.name.clone(), details.stack_size);
-        // The system hands down the starter's priority.
-        let inherited = starter.details().get(&registry).priority;
-        let priority = Some(details.priority).filter(|&priority| priority != inherited);
+        let starters = starter.details().get(&registry).priority;
+        let priority = Some(details.priority).filter(|priority| !priority.comes_free(starters));
         let record = match self.enlist(Launch::Pending, &mut registry) {
             Ok(record) => record,
             Err(full) => return Err(self.refuse(io::Error::other(full), on_refusal, registry)),

@@ -47,6 +47,11 @@ impl Priority {
         Self(number.clamp(Self::MIN.0.into(), Self::MAX.0.into()) as u8)
     }
 
+    /// Whether the system gives this to a new thread by itself, if its starter has `starters`.
+    pub(super) fn comes_free(self, starters: Self) -> bool {
+        self == starters && (OsThread::INHERITS_PRIORITY || self == Self::NORM)
+    }
+
     pub(super) fn apply_to(self, thread: OsThread) -> io::Result<()> {
         thread.set_priority(i32::from(self.0) - i32::from(Self::NORM.0)).map_err(|error| {
             io::Error::new(error.kind(), format!("the system refused priority {self}: {error}"))

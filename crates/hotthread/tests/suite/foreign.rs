@@ -92,6 +92,7 @@ fn in_destructor(job: impl FnOnce() + Send + 'static) {
 }
 
 #[test]
+#[cfg(unix)] // Windows runs destructors under the loader's lock, so no thread can start meanwhile.
 fn everything_works_in_a_thread_local_destructor() {
     let mut spawned = None;
     let thread = exercise(|job| spawned = Some(hotthread::spawn(|| in_destructor(job))));

@@ -10,6 +10,7 @@ mod group;
 mod heap;
 mod inspect;
 mod interrupt;
+#[cfg(unix)]
 mod io;
 mod join;
 mod life;

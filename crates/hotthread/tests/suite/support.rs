@@ -153,8 +153,15 @@ pub fn earn_bias(mut enter_and_leave: impl FnMut()) {
             (0..100).for_each(|_| enter_and_leave());
             counters::read().biases > before
         });
-        assert!(earned, "70,000 entries in a row earned no bias");
+        assert_eq!(earned, has_heavy_fence(), "whether 70,000 entries in a row earned a bias");
     }
+}
+
+/// Whether the system has a heavy fence, without which nothing is biased.
+pub fn has_heavy_fence() -> bool {
+    // Wine has none. It tells its programs where their drives are.
+    cfg!(all(target_os = "linux", not(hotthread_portable)))
+        || (cfg!(windows) && std::env::var_os("WINECONFIGDIR").is_none())
 }
 
 /// Enters and leaves `monitor`.

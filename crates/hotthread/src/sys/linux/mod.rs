@@ -1,6 +1,5 @@
 //! Linux: futexes, membarrier and nice values.
 
-mod hooks;
 #[cfg(feature = "stacks")]
 mod modules;
 mod spawn;
@@ -19,8 +18,7 @@ use rustix::thread::{self, MembarrierCommand, futex, membarrier};
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
 #[cfg(all(feature = "stacks", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
-pub(crate) use super::trace::{NoPerch as Perch, NoSampler as Sampler};
-pub(crate) use hooks::{at_fork, at_thread_exit};
+pub(crate) use crate::sys::trace::{NoPerch as Perch, NoSampler as Sampler};
 #[cfg(feature = "stacks")]
 pub(crate) use modules::loaded_modules;
 pub(crate) use spawn::spawn;
@@ -28,7 +26,9 @@ pub(crate) use spawn::spawn;
 pub(crate) use stacks::{Perch, Sampler};
 pub(crate) use std::thread::yield_now;
 
-use super::{Moment, Precision};
+pub(super) use crate::sys::unix::Key;
+pub(crate) use crate::sys::unix::{at_fork, at_thread_exit};
+use crate::sys::{Moment, Precision};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -129,6 +129,9 @@ static NORMAL_NICE: LazyLock<i32> =
     LazyLock::new(|| getpriority_process(Some(getpid())).unwrap_or(0));
 
 impl OsThread {
+    /// Whether a new thread is sure to begin with its starter's priority.
+    pub(crate) const INHERITS_PRIORITY: bool = true;
+
     pub(crate) fn current() -> Self {
         Self(thread::gettid())
     }

@@ -53,13 +53,11 @@ pub(crate) fn spawn(
         let cause = format!("no address space or memory mappings are left for a thread: {error}");
         io::Error::new(io::ErrorKind::OutOfMemory, cause)
     })?;
-    let builder = std::thread::Builder::new().name(name.replace('\0', "\u{fffd}"));
-    let spawned = builder.stack_size(stack_size).spawn(move || {
+    crate::sys::spawn_through_std(name, Some(stack_size), move || {
         drop(launching);
         main();
         drop(running);
-    });
-    spawned.map(drop)
+    })
 }
 
 /// One unit of [`RUNNING`], until dropped.

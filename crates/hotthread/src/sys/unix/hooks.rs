@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::io;
 use std::ptr;
 use std::sync::LazyLock;
 
-use crate::sys::die;
+use super::{Key, insist};
+use crate::sys::shim::per_thread;
 
 /// The C library runs key destructors in rounds, after Rust's thread-local destructors or together
 /// with them in the first round. Waiting for the second puts us behind all of those.
@@ -18,12 +18,14 @@ enum Exit {
     Done,
 }
 
-thread_local!(static EXIT: Cell<Exit> = const { Cell::new(Exit::Unarmed) });
+per_thread! {
+    fn exit() -> &'static Cell<Exit> = Cell::new(Exit::Unarmed);
+}
 
 /// Runs `hook` on the calling thread as it ends, after its thread-local destructors. It doesn't
 /// run when the whole process exits.
 pub(crate) fn at_thread_exit(hook: fn()) {
-    EXIT.set(match EXIT.get() {
+    exit().set(match exit().get() {
         // Only a late destructor asks again, and there may be no round to spare.
         Exit::Done => Exit::ThisRound(hook),
         _ => Exit::NextRound(hook),
@@ -32,20 +34,15 @@ pub(crate) fn at_thread_exit(hook: fn()) {
 }
 
 fn arm() {
-    static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
-        let mut key = 0;
-        // SAFETY: `key` is writable, and the destructor ignores its argument.
-        insist(unsafe { libc::pthread_key_create(&mut key, Some(on_round)) }, "pthread_key_create");
-        key
-    });
-    // SAFETY: the key is never deleted, and its value is only tested for null.
-    insist(unsafe { libc::pthread_setspecific(*KEY, ptr::dangling()) }, "pthread_setspecific");
+    static KEY: LazyLock<Key> = LazyLock::new(|| Key::new(on_round));
+    // SAFETY: the destructor ignores the value.
+    unsafe { KEY.set(ptr::dangling_mut()) };
 }
 
 extern "C" fn on_round(_: *mut c_void) {
-    match EXIT.replace(Exit::Done) {
+    match exit().replace(Exit::Done) {
         Exit::NextRound(hook) => {
-            EXIT.set(Exit::ThisRound(hook));
+            exit().set(Exit::ThisRound(hook));
             arm();
         }
         Exit::ThisRound(hook) => hook(),
@@ -62,10 +59,4 @@ pub(crate) fn at_fork(
     // SAFETY: the handlers are functions, which last for ever, and each runs where its name says.
     let code = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
     insist(code, "pthread_atfork");
-}
-
-fn insist(code: libc::c_int, call: &str) {
-    if code != 0 {
-        die(format_args!("{call} failed: {}", io::Error::from_raw_os_error(code)));
-    }
 }
