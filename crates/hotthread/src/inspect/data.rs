@@ -129,8 +129,8 @@ impl WaitKind {
 pub struct Object {
     /// Its address, which tells it from others. For a monitor, that of its lock word.
     pub address: u64,
-    /// Its type, such as `hotthread::Monitor<bank::Account>`. A lock's type is known while some
-    /// thread waits on it.
+    /// Its type, as `std::any::type_name` or a language runtime gives it. A lock's type is known
+    /// while some thread waits on it.
     pub type_name: Option<Cow<'static, str>>,
 }
 
