@@ -1,19 +1,19 @@
 //! Thread dumps of a crowd of blocked threads, asked for over the attach socket.
 
 use std::io::{Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hotthread::inspect::{self, Listing, Snapshot};
-use hotthread::{Monitor, ThreadState};
+use hotthread::{Monitor, ThreadState, attach, inspect};
 
 use crate::harness::{Sample, Trial, median, nanos};
 use crate::row::{Contender, Group, OURS, Param, Row};
 
 /// What `jstack` sends.
-const REQUEST: &[u8] = b"1\0threaddump\0\0\0\0";
+const WITH_STACKS: &[u8] = b"1\0threaddump\0\0\0\0";
+const WITHOUT_STACKS: &[u8] = b"1\0jcmd\0Thread.print -stacks=false\0\0\0";
 
 pub fn group() -> Group {
     let row = |name, title, ours: fn(&Trial) -> Sample| {
@@ -23,11 +23,11 @@ pub fn group() -> Group {
     };
     let rows = vec![
         row("dump", "States, locks and the deadlock search", |trial| {
-            dump(trial, inspect::snapshot, "- waiting to lock")
+            dump(trial, WITHOUT_STACKS, "- waiting to lock")
         })
         .target(2.0, 4.0),
         row("dump-stacks", "The same, with native stacks", |trial| {
-            dump(trial, inspect::snapshot_with_stacks, "hold_one_and_want_another")
+            dump(trial, WITH_STACKS, "hold_one_and_want_another")
         })
         .target(0.1, 1.0),
     ];
@@ -35,10 +35,9 @@ pub fn group() -> Group {
 }
 
 /// The time is the median dump's. Each dump must show `mark` for each thread of the crowd.
-fn dump(trial: &Trial, snapshot: fn() -> Snapshot, mark: &str) -> Sample {
+fn dump(trial: &Trial, request: &[u8], mark: &str) -> Sample {
     let count = trial.get("threads");
-    let path = std::env::temp_dir().join(format!("hotthread-bench-{}", std::process::id()));
-    let listener = UnixListener::bind(&path).expect("binding the socket");
+    let path = attach::enable().expect("opening the attach socket");
     let gate = Monitor::new(());
     let mut times = Vec::new();
     thread::scope(|scope| {
@@ -51,19 +50,16 @@ fn dump(trial: &Trial, snapshot: fn() -> Snapshot, mark: &str) -> Sample {
         while inspect::snapshot().threads.iter().filter(is_blocked).count() < count {
             thread::sleep(Duration::from_millis(1));
         }
-        scope.spawn(|| serve(&listener, snapshot));
         let mut reply = Vec::new();
         // The first loads the symbols.
-        ask(&path, &mut reply);
+        ask(&path, request, &mut reply);
         let start = Instant::now();
         while times.is_empty() || start.elapsed() < trial.duration {
-            times.push(nanos(ask(&path, &mut reply)));
+            times.push(nanos(ask(&path, request, &mut reply)));
             let shown = str::from_utf8(&reply).expect("a dump is text").matches(mark).count();
             assert!(shown >= count, "hotthread's dump has {mark:?} for {shown} of {count} threads");
         }
-        UnixStream::connect(&path).expect("ending the server");
     });
-    std::fs::remove_file(path).expect("removing the socket");
     Sample::of(median(times).expect("there is at least one"))
 }
 
@@ -73,25 +69,11 @@ fn hold_one_and_want_another(gate: &Monitor<()>) {
     let _both = (own.lock(), gate.lock());
 }
 
-/// Answers until a client sends nothing.
-fn serve(listener: &UnixListener, snapshot: fn() -> Snapshot) {
-    let mut request = [0; REQUEST.len()];
-    while let Ok((mut client, _)) = listener.accept()
-        && client.read_exact(&mut request).is_ok()
-    {
-        let text = snapshot().to_text(Listing::Short);
-        client
-            .write_all(b"0\n")
-            .and_then(|()| client.write_all(text.as_bytes()))
-            .expect("replying");
-    }
-}
-
 /// Gives the time from connecting to the end of the reply.
-fn ask(path: &Path, reply: &mut Vec<u8>) -> Duration {
+fn ask(path: &Path, request: &[u8], reply: &mut Vec<u8>) -> Duration {
     reply.clear();
     let start = Instant::now();
     let mut socket = UnixStream::connect(path).expect("connecting");
-    socket.write_all(REQUEST).and_then(|()| socket.read_to_end(reply)).expect("asking for a dump");
+    socket.write_all(request).and_then(|()| socket.read_to_end(reply)).expect("asking for a dump");
     start.elapsed()
 }

@@ -36,11 +36,11 @@ fn main() -> anyhow::Result<()> {
 
     alarms.recv()?;
     let snapshot = inspect::snapshot_with_stacks();
-    let here = std::env::current_dir()?.join("").display().to_string();
+    let here = format!("({}", std::env::current_dir()?.join("").display());
     for link in snapshot.deadlocks.iter().flat_map(|deadlock| &deadlock.links) {
         println!("{link}");
         for frame in snapshot.thread(link.waiter.id).iter().flat_map(|it| it.stack.frames()) {
-            println!("    at {}", frame.to_string().replace(&here, ""));
+            println!("    at {}", frame.to_string().replace(&here, "("));
         }
     }
     Ok(())

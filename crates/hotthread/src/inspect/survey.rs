@@ -8,11 +8,11 @@ use crate::monitor;
 use crate::sys::Moment;
 use crate::thread::census::{self, Member};
 use crate::thread::held::Hold;
-use crate::thread::queue::Key;
+use crate::thread::queue::{Key, MOVES};
 use crate::thread::reason::{Episode, Escape, Label};
 use crate::thread::record::Index;
-use crate::thread::registry;
 use crate::thread::status::Activity;
+use crate::thread::{Current, registry};
 
 /// A thread, by its place in [`Survey::members`].
 pub(super) type Seat = usize;
@@ -65,6 +65,10 @@ pub(super) fn kind_of_hold(_: Hold) -> LockKind {
 
 impl Survey {
     pub(super) fn take() -> Self {
+        // Adoption installs the handlers that keep a fork from inheriting our locks.
+        Current::get();
+        // An address must mean one monitor throughout, so a collector waits.
+        let _moves = MOVES.lock();
         let mut members = census::take();
         let mut locks = index_locks(&mut members);
         for (&address, lock) in &mut locks {
@@ -167,9 +171,10 @@ impl Lock {
 
 /// Judges a thread by I1 and I3.
 fn second_look(member: &Member) -> Certainty {
+    let Some(first) = member.episode else { return Certainty::No };
     // The flag comes first: a thread that clears it doesn't sleep again in that episode.
     let is_interrupted = member.thread.is_interrupted();
-    let (Some(first), Some(second)) = (member.episode, member.record.episode()) else {
+    let Some(second) = member.record.episode() else {
         return Certainty::No;
     };
     if !first.is_same_as(&second) || first.status.is_timed() {

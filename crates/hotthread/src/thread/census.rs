@@ -5,7 +5,7 @@ use super::life::Launch;
 use super::queue::Key;
 use super::reason::Episode;
 use super::registry::{self, Registry};
-use super::{Current, Priority, Record, Thread, ThreadGroup};
+use super::{Priority, Record, Thread, ThreadGroup};
 use crate::sys::{Moment, OsThread};
 
 /// A thread that is alive, or that ended while holding a lock.
@@ -35,10 +35,8 @@ impl Member {
     }
 }
 
-/// Every member, oldest first. The caller is one of them.
+/// Every member, oldest first.
 pub(crate) fn take() -> Vec<Member> {
-    // Adoption installs the handlers that keep a fork from inheriting the lock.
-    Current::get();
     let registry = registry::lock();
     let member = |record: &'static Record| {
         let thread = record.user.get(&registry).as_ref()?;

@@ -163,7 +163,7 @@ impl Door {
     pub(crate) fn wait_outside<R>(&self, call: impl FnOnce(Moment) -> R) -> R {
         let wake_by = self.wake_by();
         self.record().notice.stamp(Moment::now());
-        self.record().notice.before_sleep(self.escape(wake_by));
+        let _asleep = self.record().notice.before_sleep(self.escape(wake_by));
         let _safe = self.become_safe();
         call(wake_by)
     }
@@ -211,7 +211,9 @@ impl Door {
     fn escape(&self, wake_by: Moment) -> Escape {
         match self.patience.interrupts {
             _ if wake_by != Moment::NEVER => Escape::Deadline,
-            Interrupts::Answer if !self.me.is_shielded() => Escape::Interrupt,
+            Interrupts::Answer if !self.me.is_shielded() || self.me.is_cancellable() => {
+                Escape::Interrupt
+            }
             _ => Escape::None,
         }
     }

@@ -142,6 +142,13 @@ impl Current {
         in_force(unsafe { thread.signals().frames.innermost() }).any(Cancellation::is_cancelled)
     }
 
+    /// Whether any cancellation applies to the caller.
+    pub(super) fn is_cancellable(self) -> bool {
+        let thread = self.thread();
+        // SAFETY: the frames are our own.
+        in_force(unsafe { thread.signals().frames.innermost() }).next().is_some()
+    }
+
     /// When the caller will be cancelled with nobody to wake it.
     pub(super) fn cancellation_deadline(self) -> Moment {
         let thread = self.thread();

@@ -146,6 +146,7 @@ impl Notice {
     /// Called by the thread each time it is about to sleep in the door. It keeps the result until
     /// it wakes, and its stack can be read meanwhile from the caller's frame outwards.
     #[inline(always)]
+    #[must_use]
     pub(super) fn before_sleep(&self, escape: Escape) -> impl Sized {
         self.prepare_to_sleep(escape);
         #[cfg(feature = "stacks")]

@@ -28,6 +28,10 @@ pub fn search() -> PathBuf {
     artifact("search")["executable"].as_str().unwrap().into()
 }
 
+pub fn deadlock() -> PathBuf {
+    artifact("deadlock")["executable"].as_str().unwrap().into()
+}
+
 #[cfg(unix)]
 pub fn server() -> PathBuf {
     artifact("server")["executable"].as_str().unwrap().into()

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hotthread::ThreadState::{Blocked, TimedWaiting, Waiting};
 use hotthread::inspect::{self, DeadlockKind, WaitKind, Watchdog};
-use hotthread::{Monitor, RawMonitor, Thread};
+use hotthread::{Cancellation, Monitor, RawMonitor, Thread};
 
 use super::{info, leak, outline, ring, start, start_until};
 use crate::support::{HANG, await_state, eventually, isolated};
@@ -105,6 +105,20 @@ fn a_cycle_through_a_join_lasts_until_the_joiner_is_interrupted() {
 }
 
 #[test]
+fn a_cycle_lasts_until_it_is_cancelled() {
+    isolated("", || {
+        for _ in 0..100 {
+            let cancellation = leak(Cancellation::new());
+            let a = cross(|_, b| _ = hotthread::uninterruptibly(|| cancellation.run(|| b.join())));
+            await_state(&a, Waiting);
+            assert_deadlocks(&["a>b b>a"]);
+            cancellation.cancel();
+            assert_deadlocks(&[]);
+        }
+    });
+}
+
+#[test]
 fn an_interrupt_that_is_not_answered_hides_no_deadlock() {
     isolated("", || {
         ring(&["x", "y"]).0.iter().for_each(Thread::interrupt);
@@ -128,6 +142,7 @@ fn a_cycle_that_a_timeout_will_break_is_no_deadlock() {
     isolated("", || {
         await_state(&cross(|wanted, _| drop(wanted.lock_timeout(HANG))), Blocked);
         await_state(&cross(|_, b| _ = b.join_timeout(HANG)), TimedWaiting);
+        await_state(&cross(|_, b| _ = Cancellation::with_timeout(HANG).run(|| b.join())), Waiting);
         assert_deadlocks(&[]);
     });
 }

@@ -310,3 +310,14 @@ mod by_signal {
         });
     }
 }
+
+#[test]
+fn the_example_explains_its_deadlock() {
+    let output = std::process::Command::new(crate::built::deadlock()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let text = String::from_utf8(output.stdout).unwrap();
+    for once in ["held by \"alice pays bob\"", "held by \"bob pays alice\""] {
+        assert_eq!(text.matches(once).count(), 1, "{text}");
+    }
+    assert_eq!(text.matches("deadlock.rs:25)").count(), 2, "{text}");
+}

@@ -12,14 +12,14 @@
 use std::ffi::{c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
-use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{ptr, slice};
 
 use super::super::{wait, wake};
-use super::memory::{can_copy, copy};
+use super::memory::Memory;
 use super::unwind::Registers;
 use crate::sys::{Moment, OsThread, Precision};
 
@@ -59,6 +59,7 @@ struct Request {
     open: AtomicU32,
     arena: *mut [MaybeUninit<u8>],
     used: AtomicUsize,
+    memory: Memory,
 }
 
 struct Slot {
@@ -81,10 +82,10 @@ pub(super) fn ask<R>(
     patience: Duration,
     mut read: impl FnMut(Reply<'_>) -> R,
 ) -> Option<Vec<R>> {
-    let request = Request::new(threads).filter(|_| can_copy() && install_handler())?;
-    let request = std::sync::Arc::new(request);
+    let request = Request::new(threads).filter(|_| install_handler())?;
+    let request = Arc::new(request);
     forget_handlers_of_parent();
-    let previous = REQUEST.swap(std::sync::Arc::as_ptr(&request).cast_mut(), SeqCst);
+    let previous = REQUEST.swap(Arc::as_ptr(&request).cast_mut(), SeqCst);
     assert!(previous.is_null(), "two requests for stacks overlap");
     request.signal_and_wait(patience);
     REQUEST.store(ptr::null_mut(), SeqCst);
@@ -110,6 +111,7 @@ fn forget_handlers_of_parent() {
 
 impl Request {
     fn new(threads: &[OsThread]) -> Option<Self> {
+        let memory = Memory::open()?;
         let slot = |&thread| Slot { thread, is_taken: false.into(), outcome: OnceLock::new() };
         let mut slots: Vec<_> = threads.iter().map(slot).collect();
         slots.sort_unstable_by_key(|slot| slot.thread.id());
@@ -120,7 +122,7 @@ impl Request {
         // SAFETY: there is room for that many, and they need no value.
         unsafe { arena.set_len(size) };
         let (open, arena) = ((slots.len() as u32).into(), Box::into_raw(arena.into_boxed_slice()));
-        Some(Self { slots, open, arena, used: 0.into() })
+        Some(Self { slots, open, arena, used: 0.into(), memory })
     }
 
     fn signal_and_wait(&self, patience: Duration) {
@@ -169,7 +171,7 @@ impl Request {
     }
 
     /// Runs in the handler.
-    fn copy_own_stack(&self, me: OsThread, registers: Registers) -> Outcome {
+    fn copy_own_stack(&self, registers: Registers) -> Outcome {
         let top = registers.stack_pointer();
         // The C library keeps a thread's own data just above its stack, unless it is the main one.
         // SAFETY: the call has no preconditions, and may be made in a handler.
@@ -178,7 +180,10 @@ impl Request {
         let start = self.used.fetch_add(wanted, Relaxed).min(self.arena.len());
         let room = wanted.min(self.arena.len() - start);
         // SAFETY: that part of the arena is ours alone.
-        let copied = unsafe { copy(me, top, self.arena.cast::<u8>().add(start), room) };
+        let part = unsafe {
+            slice::from_raw_parts_mut(self.arena.cast::<MaybeUninit<u8>>().add(start), room)
+        };
+        let copied = self.memory.copy(top, part);
         let is_partial = copied == MOST_OF_ONE || room < wanted;
         Outcome::Copied { registers, bytes: start..start + copied, is_partial }
     }
@@ -188,10 +193,7 @@ impl Request {
             Some(&Outcome::Copied { registers, ref bytes, is_partial }) => {
                 // SAFETY: the handler filled this part of the arena before it set the outcome.
                 let stack = unsafe {
-                    std::slice::from_raw_parts(
-                        self.arena.cast::<u8>().add(bytes.start),
-                        bytes.len(),
-                    )
+                    slice::from_raw_parts(self.arena.cast::<u8>().add(bytes.start), bytes.len())
                 };
                 Reply::Sampled(Sample { registers, stack, is_partial })
             }
@@ -291,7 +293,7 @@ fn answer(registers: Registers) -> bool {
     let me = OsThread::current();
     let asked = request.and_then(|request| Some((request, request.slot(me)?)));
     if let Some((request, slot)) = asked {
-        request.close(slot, || request.copy_own_stack(me, registers));
+        request.close(slot, || request.copy_own_stack(registers));
     }
     let was_asked = asked.is_some();
     HANDLERS_INSIDE.fetch_sub(1, SeqCst);

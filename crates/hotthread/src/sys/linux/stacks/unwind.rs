@@ -8,7 +8,7 @@ use framehop::{
 };
 
 use super::super::modules::{Pinned, for_each_module};
-use super::memory::{self, Window};
+use super::memory::{self, Memory, Window};
 use super::perch::Perch;
 use super::signal::{self, Reply};
 use crate::sys::OsThread;
@@ -65,13 +65,10 @@ pub(crate) struct Sampler {
 impl Sampler {
     /// Gives the stack of each thread that stays on its perch, and disturbs none.
     pub(crate) fn peek(&mut self, perches: &[&Perch]) -> Vec<Answer> {
-        if !memory::can_copy() {
-            return vec![Answer::Unreachable; perches.len()];
-        }
+        let Some(memory) = Memory::open() else { return vec![Answer::Unreachable; perches.len()] };
         self.follow_loader();
-        let me = OsThread::current();
         let peek = |perch: &&Perch| {
-            let mut window = Window::new(me);
+            let mut window = Window::new(&memory);
             let trace = perch.read(|registers| self.unwind(registers, |at| window.word(at)));
             trace.map_or(Answer::Unreachable, Answer::Given)
         };
