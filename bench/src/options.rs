@@ -12,9 +12,13 @@ use crate::row::{self, Group};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 pub struct Options {
-    /// Rows or groups to run [default: all]
+    /// Rows or groups to run [default: the rows with goals of their own]
     #[arg(value_name = "ROW", value_delimiter = ',', value_parser = name)]
     rows: Vec<String>,
+
+    /// Run every row
+    #[arg(long, conflicts_with = "rows")]
+    all: bool,
 
     /// Show the rows, their parameters and their contenders, and run nothing
     #[arg(long)]
@@ -89,8 +93,11 @@ impl Options {
             let exists = groups.iter().any(|group| group.name == asked || has(group));
             ensure!(exists, "there is no row or group {asked:?}; --list shows them");
         }
-        let is_asked = |name: &str| self.rows.is_empty() || self.rows.iter().any(|row| row == name);
-        row::retain_rows(groups, |group, row| is_asked(group) || is_asked(row.name));
+        let is_asked = |name: &str| self.rows.iter().any(|row| row == name);
+        row::retain_rows(groups, |group, row| match self.rows[..] {
+            [] => self.all || self.list || row.has_goals(),
+            _ => is_asked(group) || is_asked(row.name),
+        });
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use crate::harness::{Sample, baton, median};
 use crate::rounds::{Outcome, Verdict};
-use crate::row::{Figure, Group, Param, Row};
+use crate::row::{Figure, Group, Param, Row, Target};
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -90,8 +90,8 @@ fn summary(names: &[&str], outcomes: &[Outcome], style: Style) -> String {
         };
         cells.extend([
             or_dash(outcome.ratio().filter(|_| figure == Figure::Time), ratio),
-            or_dash(target, |target| goal(target.must)),
-            or_dash(target, |target| goal(target.aim)),
+            or_dash(target, |target| goal(target.must())),
+            or_dash(target.and_then(Target::aim), goal),
             or_dash(outcome.verdict(), verdict),
             or_dash(median(outcome.line_trips.iter().copied()), time),
         ]);

@@ -116,14 +116,14 @@ impl Outcome<'_> {
 
     pub fn verdict(&self) -> Option<Verdict> {
         let (score, target) = (self.score()?, self.row.target?);
-        Some(if score < target.must {
-            Verdict::Missed
-        } else if self.least_served(OURS).is_some_and(|share| share < FAIR_SHARE) {
-            Verdict::Unfair
-        } else if score < target.aim {
-            Verdict::Met
-        } else {
-            Verdict::MetAim
+        let is_unfair = self.least_served(OURS).is_some_and(|share| share < FAIR_SHARE);
+        Some(match target.aim() {
+            _ if score < target.must() => Verdict::Missed,
+            // These samples are too short to give each of many threads a time slice.
+            None => Verdict::Met,
+            Some(_) if is_unfair => Verdict::Unfair,
+            Some(aim) if score < aim => Verdict::Met,
+            Some(_) => Verdict::MetAim,
         })
     }
 }

@@ -14,6 +14,9 @@ pub const OURS: &str = "hotthread";
 /// The least-served share that every contended row must reach.
 pub const FAIR_SHARE: f64 = 0.6;
 
+/// The ratio that no shape may fall below.
+const FLOOR: f64 = 0.9;
+
 /// Rows that share a table.
 pub struct Group {
     pub name: &'static str,
@@ -22,6 +25,15 @@ pub struct Group {
 }
 
 impl Group {
+    /// A group whose rows are held to the floor alone.
+    pub fn wide(
+        name: &'static str,
+        title: &'static str,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Self {
+        Self { name, title, rows: rows.into_iter().map(Row::floor).collect() }
+    }
+
     /// The name of each contender in any of the rows, once.
     pub fn contenders(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
@@ -80,9 +92,27 @@ pub enum Figure {
 }
 
 #[derive(Clone, Copy)]
-pub struct Target {
-    pub must: f64,
-    pub aim: f64,
+pub enum Target {
+    /// A row's own goals. These rows make up the default run.
+    Goals { must: f64, aim: f64 },
+    /// Only the ratio that every shape has to reach.
+    Floor,
+}
+
+impl Target {
+    pub fn must(self) -> f64 {
+        match self {
+            Self::Goals { must, .. } => must,
+            Self::Floor => FLOOR,
+        }
+    }
+
+    pub fn aim(self) -> Option<f64> {
+        match self {
+            Self::Goals { aim, .. } => Some(aim),
+            Self::Floor => None,
+        }
+    }
 }
 
 /// Which cases are shown, when a parameter has several values.
@@ -111,7 +141,11 @@ impl Param {
     }
 
     pub fn threads(default: usize) -> Self {
-        Self::new("threads", [default], 1..=4096)
+        Self::thread_counts([default])
+    }
+
+    pub fn thread_counts(values: impl Into<Vec<usize>>) -> Self {
+        Self::new("threads", values, 1..=4096)
     }
 }
 
@@ -155,7 +189,22 @@ impl Row {
     }
 
     pub fn target(self, must: f64, aim: f64) -> Self {
-        Self { target: Some(Target { must, aim }), ..self }
+        Self { target: Some(Target::Goals { must, aim }), ..self }
+    }
+
+    pub fn floor(self) -> Self {
+        Self { target: Some(Target::Floor), ..self }
+    }
+
+    pub fn has_goals(&self) -> bool {
+        matches!(self.target, Some(Target::Goals { .. }))
+    }
+
+    /// Gives other values to a parameter that the row has.
+    pub fn with(mut self, name: &str, values: impl Into<Vec<usize>>) -> Self {
+        let param = self.params.iter_mut().find(|param| param.name == name);
+        param.unwrap_or_else(|| panic!("the row has no parameter `{name}`")).values = values.into();
+        self
     }
 
     pub fn cases(self, cases: Cases) -> Self {

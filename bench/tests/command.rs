@@ -33,7 +33,10 @@ fn labels(run: &Run) -> Vec<&str> {
 /// Each workload checks its own result, in HotSpot too if there is a JDK.
 #[test]
 fn every_listed_row_runs() {
-    let (list, all) = (run(&mut command("--list")), run(&mut command("--set run=1,5000")));
+    let (list, all) = (
+        run(&mut command("--list")),
+        run(&mut command("--all --set run=1,5000 --set threads=2 --set monitors=100")),
+    );
     let (listed, ran) = (labels(&list), labels(&all));
     assert!(listed.len() >= 16, "{}", list.stdout);
     for row in listed {

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::harness::crew::{Crew, Report};
+use crate::harness::crew::Crew;
 use crate::harness::work::Work;
 use crate::harness::{Padded, Sample, Trial};
 use crate::libraries::{Monitors, contenders};
@@ -35,13 +35,9 @@ pub fn group() -> Group {
     Group { name: "contended", title: "Contended locks", rows }
 }
 
-fn crew(trial: &Trial) -> Crew {
-    Crew { threads: trial.get("threads"), counts_per_operation: 1, report: Report::Contention }
-}
-
 fn fight<L: Monitors>(trial: &Trial) -> Sample {
     let counter = Padded(L::new(0_u64));
-    let finished = crew(trial).run(trial, |worker| {
+    let finished = Crew::contending(trial).run(trial, |worker| {
         let counter = &*counter;
         while worker.should_continue() {
             *worker.waiting(|| L::lock::<u64>(black_box(counter))) += 1;
@@ -61,7 +57,7 @@ struct Shared {
 fn work<L: Monitors>(trial: &Trial) -> Sample {
     let [inside, outside] = ["inside", "outside"].map(|name| Work::lasting(trial.get(name)));
     let lock = Padded(L::new(Shared { entries: 0, value: 1 }));
-    let finished = crew(trial).run(trial, |worker| {
+    let finished = Crew::contending(trial).run(trial, |worker| {
         let (lock, mut own) = (&*lock, 0);
         while worker.should_continue() {
             let mut shared = worker.waiting(|| L::lock::<Shared>(black_box(lock)));

@@ -10,16 +10,19 @@ mod sockets;
 mod threads;
 mod uncontended;
 mod waiting;
+mod wide;
 
 use crate::row::Group;
 
 pub fn all() -> Vec<Group> {
-    vec![
+    let mut groups = vec![
         uncontended::group(),
         contended::group(),
         waiting::group(),
         threads::group(),
         dumps::group(),
         sockets::group(),
-    ]
+    ];
+    groups.extend(wide::groups());
+    groups
 }

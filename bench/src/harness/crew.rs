@@ -105,11 +105,25 @@ impl Crew {
         Self { threads: 1, counts_per_operation: 1, report }
     }
 
+    /// As many equal workers as the trial has `threads`, with all figures.
+    pub fn contending(trial: &Trial) -> Self {
+        Self { threads: trial.get("threads"), counts_per_operation: 1, report: Report::Contention }
+    }
+
     /// Runs `body` on each thread. It must return soon after [`Worker::should_continue`] says no.
     pub fn run<T: Send>(
         &self,
         trial: &Trial,
         body: impl Fn(&mut Worker) -> T + Sync,
+    ) -> Finished<T> {
+        self.run_erased(trial, &body)
+    }
+
+    /// Compiled once for each `T`, not once for each workload and library.
+    fn run_erased<T: Send>(
+        &self,
+        trial: &Trial,
+        body: &(dyn Fn(&mut Worker) -> T + Sync),
     ) -> Finished<T> {
         let signals = Padded(Signals::default());
         let counts: Vec<Padded<AtomicU64>> = (0..self.threads).map(|_| Padded::default()).collect();

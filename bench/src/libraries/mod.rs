@@ -3,9 +3,11 @@
 //! Adapters are always inlined, so a workload compiles as if it called the library itself.
 
 mod monitors;
+mod reentrant;
 mod threads;
 
 pub use monitors::{Monitor, Monitors};
+pub use reentrant::Reentrant;
 pub use threads::Threads;
 
 /// A type that stands for a library.

@@ -6,12 +6,13 @@ use super::{Hotthread, Library, ParkingLot12, ParkingLot13, Std, Usync};
 
 /// A library's lock and condition variable. Rows that never wait use the lock alone.
 pub trait Monitors: Library {
-    type Lock<T: Send>: Sync;
+    type Lock<T: Send>: Send + Sync;
     type Guard<'a, T: Send + 'a>: DerefMut<Target = T>;
     /// Empty, if waiting is built into the lock.
     type Condition: Default + Sync;
 
     fn new<T: Send>(value: T) -> Self::Lock<T>;
+    fn into_inner<T: Send>(lock: Self::Lock<T>) -> T;
     fn lock<T: Send>(lock: &Self::Lock<T>) -> Self::Guard<'_, T>;
     fn wait<'a, T: Send>(on: &Self::Condition, guard: Self::Guard<'a, T>) -> Self::Guard<'a, T>;
     fn notify<T: Send>(on: &Self::Condition, guard: &mut Self::Guard<'_, T>);
@@ -67,6 +68,10 @@ impl Monitors for Hotthread {
         hotthread::Monitor::new(value)
     }
 
+    fn into_inner<T: Send>(lock: Self::Lock<T>) -> T {
+        lock.into_inner()
+    }
+
     #[inline(always)]
     fn lock<T: Send>(lock: &Self::Lock<T>) -> Self::Guard<'_, T> {
         lock.lock()
@@ -89,12 +94,12 @@ impl Monitors for Hotthread {
     }
 }
 
-/// Adapts a module with `Mutex`, `MutexGuard` and `Condvar`. Only locking and waiting differ.
+/// Adapts a module with `Mutex`, `MutexGuard` and `Condvar`. Only waiting and poisoning differ.
 macro_rules! mutex_and_condvar {
     (
         $library:ident = $($module:ident)::+,
-        |$lock:ident| $acquire:expr,
         |$on:ident, $guard:pat_param| $wait:expr
+        $(, $unpoison:ident)?
     ) => {
         impl Monitors for $library {
             type Lock<T: Send> = $($module)::+::Mutex<T>;
@@ -106,9 +111,13 @@ macro_rules! mutex_and_condvar {
                 $($module)::+::Mutex::new(value)
             }
 
+            fn into_inner<T: Send>(lock: Self::Lock<T>) -> T {
+                lock.into_inner()$(.$unpoison())?
+            }
+
             #[inline(always)]
-            fn lock<T: Send>($lock: &Self::Lock<T>) -> Self::Guard<'_, T> {
-                $acquire
+            fn lock<T: Send>(lock: &Self::Lock<T>) -> Self::Guard<'_, T> {
+                lock.lock()$(.$unpoison())?
             }
 
             #[inline(always)]
@@ -131,16 +140,14 @@ macro_rules! mutex_and_condvar {
         }
     };
     ($library:ident = $module:ident) => {
-        mutex_and_condvar!($library = $module, |lock| lock.lock(), |on, mut guard| {
+        mutex_and_condvar!($library = $module, |on, mut guard| {
             on.wait(&mut guard);
             guard
         });
     };
 }
 
-mutex_and_condvar!(Std = std::sync, |lock| lock.lock().unwrap(), |on, guard| on
-    .wait(guard)
-    .unwrap());
+mutex_and_condvar!(Std = std::sync, |on, guard| on.wait(guard).unwrap(), unwrap);
 mutex_and_condvar!(ParkingLot13 = parking_lot_013);
 mutex_and_condvar!(ParkingLot12 = parking_lot_012);
 mutex_and_condvar!(Usync = usync);
