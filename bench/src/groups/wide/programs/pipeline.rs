@@ -133,6 +133,7 @@ pub fn pipeline<L: Monitors>(trial: &Trial) -> Sample {
         bytes_logged
     });
     let billed: u64 = bills.into_iter().map(|bill| L::into_inner::<Bill>(bill).bytes).sum();
-    assert_eq!(billed, finished.outputs.iter().sum(), "{} lost or repeated a line", L::NAME);
+    let logged: u64 = finished.outputs.iter().sum();
+    assert_eq!(billed, logged, "{} lost or repeated a line", L::NAME);
     finished.sample
 }
