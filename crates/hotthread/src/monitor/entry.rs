@@ -252,13 +252,13 @@ pub(super) fn requeue(queue: &mut Queue, thread: &'static Record, owner: Index, 
     }
 }
 
-fn watch(_: &Queue, heir: &Record, owner: Index, key: Key) {
+pub(crate) fn watch(_: &Queue, heir: &Record, owner: Index, key: Key) {
     heir.node.clear_signal();
     heir.node.watching.set(Some(owner));
     owner.record().held.home(key).alerts.fetch_add(1, Relaxed);
 }
 
-fn unwatch(_: &Queue, heir: &Record, key: Key) {
+pub(crate) fn unwatch(_: &Queue, heir: &Record, key: Key) {
     if let Some(owner) = heir.node.watching.get() {
         heir.node.watching.set(None);
         owner.record().held.home(key).alerts.fetch_sub(1, Relaxed);
@@ -311,7 +311,7 @@ pub(super) fn release(me: Current, home: &Slot, place: Place<'_>, displaced: Wor
 
 /// The owner's side of the handshake, after it has let go. Only the address is left to it (M3).
 #[inline(always)]
-pub(super) fn after_light_exit(home: &Slot, key: Key) {
+pub(crate) fn after_light_exit(home: &Slot, key: Key) {
     fence::light();
     if home.alerts.load(Relaxed) != 0 {
         answer_alerts(home, key);

@@ -33,7 +33,7 @@ impl Face {
 
 /// Why an entry failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Refusal {
+pub(crate) enum Refusal {
     AlreadyOwner,
     GaveUp(GaveUp),
 }

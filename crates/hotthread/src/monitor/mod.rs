@@ -28,6 +28,9 @@ mod wait_set;
 mod word;
 
 pub(crate) use entry::watched_owner;
+pub(crate) use entry::{after_light_exit, unwatch, watch};
+pub(crate) use lock::{Face, Nesting, Refusal};
+pub(crate) use raw::Ownership;
 pub use raw::{NotOwner, RawMonitor, WaitError};
 pub use reentrant::{ReentrantMonitor, ReentrantMonitorGuard};
 pub(crate) use relocate::relocate;

@@ -211,7 +211,7 @@ impl RawMonitor {
     }
 
     #[inline(always)]
-    fn lock_with(
+    pub(crate) fn lock_with(
         &self,
         face: Face,
         patience: impl FnOnce() -> Patience,

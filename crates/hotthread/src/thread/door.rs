@@ -136,6 +136,31 @@ impl Door {
         }
     }
 
+    /// The part of [`wait`](Self::wait) that stays awake, and so needs no waker.
+    #[inline]
+    pub(crate) fn linger(&self, is_ready: impl Fn() -> bool) {
+        let spins = &self.me.local().spins;
+        let is_over = || is_ready() || self.is_interrupted();
+        if is_over() || spins.spin(self.activity, is_over) {
+            return;
+        }
+        let (start, wake_by) = (Moment::now(), self.wake_by());
+        if start < wake_by && spins.yield_from(self.activity, start, wake_by, is_over) {
+            spins.learn(self.activity, Moment::now().since(start));
+        }
+    }
+
+    /// The part of [`wait`](Self::wait) that sleeps, for a wait that is known to be long.
+    pub(crate) fn doze(&self, is_ready: impl Fn() -> bool) {
+        let is_over = || is_ready() || self.is_interrupted();
+        let wake_by = self.wake_by();
+        self.record().notice.stamp(Moment::now());
+        while !is_over() && !self.patience.deadline.has_passed() {
+            self.record().notice.before_sleep(self.escape(wake_by));
+            self.record().status.sleep(wake_by, Precision::Exact, is_over);
+        }
+    }
+
     /// Sleeps for about `time`, with nobody to wake the thread but an interrupter.
     pub(crate) fn nap(&self, time: Duration) -> Result<(), GaveUp> {
         let until = Moment::after(time).min(self.wake_by());
