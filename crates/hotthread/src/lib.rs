@@ -38,6 +38,7 @@ mod monitor;
 mod options;
 #[cfg(unix)]
 pub mod process;
+pub mod sync;
 mod sys;
 mod thread;
 pub mod vm;

@@ -6,6 +6,7 @@
 //! Each bucket chains the first threads of its queues. All of a [`Node`] is written under the lock
 //! of its bucket, or by its own thread while it is in no queue.
 
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::door::{Door, GaveUp};
@@ -54,6 +55,8 @@ pub(crate) struct Node {
     pub(crate) watching: Link,
     /// For the first of an entry queue, when its turn comes.
     due: AtomicU64,
+    /// What the thread leaves for whoever takes it off its queue.
+    pub(crate) parcel: AtomicPtr<()>,
 }
 
 impl Node {
@@ -65,6 +68,7 @@ impl Node {
             signalled: AtomicU32::new(0),
             watching: Link::new(),
             due: AtomicU64::new(0),
+            parcel: AtomicPtr::default(),
         }
     }
 
@@ -139,6 +143,13 @@ impl Queue {
         self.edit(|list| list.push_back(thread.index));
     }
 
+    /// [`push_back`](Self::push_back), but ahead of the others.
+    pub(crate) fn push_front(&mut self, thread: &'static Record) {
+        self.push_back(thread);
+        // The list is circular, so its last thread can be made its first.
+        self.edit(|list| *list = List::new(Some(thread.index), |r| &r.node.links));
+    }
+
     /// Takes out a thread that is in this queue.
     pub(crate) fn remove(&mut self, thread: &'static Record) {
         self.edit(|list| list.remove(thread.index));
@@ -153,6 +164,24 @@ impl Queue {
         thread.node.signal();
         drop(self);
         thread.status.wake();
+    }
+
+    /// Takes out every thread, shows it to `prepare`, and releases it. Gives their number.
+    pub(crate) fn release_all(mut self, prepare: impl Fn(&Node)) -> usize {
+        let (mut few, mut rest) = ([None; 32], Vec::new());
+        let mut count = 0;
+        while let Some(thread) = self.pop_front() {
+            prepare(&thread.node);
+            thread.node.signal();
+            match few.get_mut(count) {
+                Some(place) => *place = Some(thread),
+                None => rest.push(thread),
+            }
+            count += 1;
+        }
+        drop(self);
+        few.into_iter().map_while(|thread| thread).chain(rest).for_each(|t| t.status.wake());
+        count
     }
 
     /// Changes the list, and chains its new first thread in place of the old.
@@ -215,11 +244,7 @@ pub(crate) fn await_removal(door: &Door, key: Key) -> Result<(), GaveUp> {
 
 /// Empties a queue, and wakes its threads.
 pub(crate) fn wake_all(key: Key) {
-    let mut queue = Queue::lock(key);
-    let threads: Vec<_> =
-        std::iter::from_fn(|| queue.pop_front()).inspect(|thread| thread.node.signal()).collect();
-    drop(queue);
-    threads.into_iter().for_each(|thread| thread.status.wake());
+    Queue::lock(key).release_all(|_| {});
 }
 
 /// Empties every queue.

@@ -28,4 +28,5 @@ mod search;
 mod sleep;
 mod soundness;
 mod support;
+mod sync;
 mod wait;
