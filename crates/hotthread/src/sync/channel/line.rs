@@ -45,7 +45,10 @@ const ON_DUTY: u32 = 2;
 
 /// How long the favourite of a busy channel keeps others waiting. Longer turns help throughput,
 /// and hurt the longest wait.
-const TURN: Duration = Duration::from_micros(500);
+const TURN: Duration = Duration::from_millis(4);
+/// Each stall that takes a yield shortens the turn. Such a favourite probably shares a processor
+/// with the other side, and the next one may not.
+const YIELD_FINE_NANOS: u64 = 40_000;
 const NAP: Duration = Duration::from_micros(50);
 /// A favourite that runs out of work this often needs no help.
 const STALL_PERIOD: Duration = Duration::from_micros(25);
@@ -203,7 +206,11 @@ impl Line {
         let is_over = || is_ready() || !is_favourite();
         let mut credit = waiters.credit.load(Relaxed);
         if credit >= LEAST_CREDIT {
-            credit = stay_awake(door, credit, is_over);
+            let left = stay_awake(door, credit, is_over);
+            if std::mem::replace(&mut credit, left) > left {
+                let sooner = self.turn_ends().to_bits().saturating_sub(YIELD_FINE_NANOS);
+                waiters.turn_ends.store(sooner, Relaxed);
+            }
         } else {
             door.linger(is_over);
         }
