@@ -140,7 +140,8 @@ impl Door {
     #[inline]
     pub(crate) fn linger(&self, is_ready: impl Fn() -> bool) {
         let spins = &self.me.local().spins;
-        let is_over = || is_ready() || self.is_interrupted();
+        let is_over = || is_ready() || self.is_alerted();
+        let _safe = self.become_safe();
         if is_over() || spins.spin(self.activity, is_over) {
             return;
         }
@@ -150,13 +151,14 @@ impl Door {
         }
     }
 
-    /// The part of [`wait`](Self::wait) that sleeps, for a wait that is known to be long.
+    /// The part of [`wait`](Self::wait) that sleeps, for a wait that is known to be long. It may
+    /// end early, so a `wait` must follow.
     pub(crate) fn doze(&self, is_ready: impl Fn() -> bool) {
-        let is_over = || is_ready() || self.is_interrupted();
-        let wake_by = self.wake_by();
+        let is_over = || is_ready() || self.is_alerted();
+        let (wake_by, _safe) = (self.wake_by(), self.become_safe());
         self.record().notice.stamp(Moment::now());
         while !is_over() && !self.patience.deadline.has_passed() {
-            self.record().notice.before_sleep(self.escape(wake_by));
+            let _asleep = self.record().notice.before_sleep(self.escape(wake_by));
             self.record().status.sleep(wake_by, Precision::Exact, is_over);
         }
     }
