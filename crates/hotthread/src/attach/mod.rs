@@ -15,11 +15,17 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[doc(hidden)]
+pub mod wire;
 
 use std::io;
 use std::path::PathBuf;
 
 use crate::{AttachMode, Options};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/attach.md")]
+struct AttachPage;
 
 /// Starts answering on this process's attach socket, and returns the socket's path.
 ///

@@ -15,7 +15,8 @@ fn parse(text: &str) -> Result<Options, OptionsError> {
 
 #[test]
 fn the_defaults_are_as_documented() {
-    let defaults = "biased_locking=on,heavy_fence=auto,zero_sleep=yield,yield=yield,min_sleep=1ms";
+    let defaults = "biased_locking=on,heavy_fence=auto,zero_sleep=yield,yield=yield,min_sleep=1ms,\
+                    attach=auto";
     for text in [defaults, "", " ,\n"] {
         assert_eq!(parse(text), Ok(Options::default()));
     }

@@ -7,12 +7,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::command::{Command, Format, MANUALS, Manual};
+use super::feed::Feed;
 use super::request::{Malformed, Request};
 use crate::inspect::{self, Listing, Snapshot};
 
 pub(super) struct Reply {
-    status: Status,
-    text: String,
+    /// The status and the text, as far as it is known.
+    pub(super) bytes: Vec<u8>,
+    /// Gives the rest.
+    pub(super) feed: Option<Feed>,
 }
 
 #[derive(Clone, Copy)]
@@ -23,34 +26,40 @@ enum Status {
 }
 
 impl Reply {
-    pub(super) fn refusal(cause: impl Display) -> Self {
-        Self { status: Status::Refused, text: format!("{cause}\n") }
+    fn new(status: Status, mut text: String) -> Self {
+        text.insert_str(0, &format!("{}\n", status as i32));
+        Self { bytes: text.into_bytes(), feed: None }
     }
 
-    pub(super) fn into_bytes(mut self) -> Vec<u8> {
-        self.text.insert_str(0, &format!("{}\n", self.status as i32));
-        self.text.into_bytes()
+    pub(super) fn refusal(cause: impl Display) -> Self {
+        Self::new(Status::Refused, format!("{cause}\n"))
+    }
+
+    fn fed(start: impl FnOnce(&mut Vec<u8>) -> Feed) -> Self {
+        let mut reply = Self::new(Status::Done, String::new());
+        reply.feed = Some(start(&mut reply.bytes));
+        reply
     }
 }
 
 impl From<Malformed> for Reply {
     fn from(fault: Malformed) -> Self {
         let status = if fault == Malformed::Version { Status::BadVersion } else { Status::Refused };
-        Self { status, ..Self::refusal(fault) }
+        Self::new(status, format!("{fault}\n"))
     }
 }
 
 pub(super) fn answer(request: &Request<'_>) -> Reply {
     // A fault in one command mustn't end the agent.
     match std::panic::catch_unwind(|| Command::parse(request).and_then(run)) {
-        Ok(Ok(text)) => Reply { status: Status::Done, text },
+        Ok(Ok(reply)) => reply,
         Ok(Err(mistake)) => Reply::refusal(mistake),
         Err(_) => Reply::refusal("The command panicked; see the process's standard error"),
     }
 }
 
-fn run(command: Command) -> Result<String, String> {
-    Ok(match command {
+fn run(command: Command) -> Result<Reply, String> {
+    let text = match command {
         Command::ProtocolVersion => "1".to_owned(),
         Command::RuntimeVersion => concat!("hotthread ", env!("CARGO_PKG_VERSION"), "\n").into(),
         Command::Help(None) => {
@@ -77,7 +86,10 @@ fn run(command: Command) -> Result<String, String> {
             }
         }
         Command::Snapshot { has_stacks } => snapshot(has_stacks).to_json(),
-    })
+        Command::Watch { period } => return Ok(Reply::fed(|out| Feed::watch(period, out))),
+        Command::Trace { capacity } => return Ok(Reply::fed(|out| Feed::trace(capacity, out))),
+    };
+    Ok(Reply::new(Status::Done, text))
 }
 
 fn snapshot(has_stacks: bool) -> Snapshot {

@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::net::{SendFlags, send};
 
 use super::answer::{Reply, answer};
+use super::feed::Supply;
 use super::request::{self, Request};
 use super::socket;
 
@@ -48,15 +49,24 @@ impl Client {
     }
 
     pub(super) fn interest(&self) -> PollFd<'_> {
-        match self.stage {
-            Stage::Asking(_) => PollFd::new(&self.stream, PollFlags::IN),
-            Stage::Reading(_) => PollFd::new(&self.stream, PollFlags::OUT),
+        let mut flags = PollFlags::IN;
+        if let Stage::Reading(outbox) = &self.stage {
+            flags.set(PollFlags::IN, outbox.reply.feed.as_ref().is_some_and(|it| !it.has_ended()));
+            flags.set(PollFlags::OUT, !outbox.reply.bytes.is_empty());
         }
+        PollFd::new(&self.stream, flags)
     }
 
     /// When it must be served even if its socket stays quiet.
     pub(super) fn due(&self) -> Instant {
-        self.deadline
+        match &self.stage {
+            Stage::Reading(Outbox { reply: Reply { bytes, feed: Some(feed) }, .. })
+                if bytes.is_empty() =>
+            {
+                feed.due()
+            }
+            _ => self.deadline,
+        }
     }
 
     /// Orders clients by their right to stay. The one that has been silent longest has least.
@@ -83,12 +93,15 @@ impl Client {
             self.reply(reply);
         }
         let Stage::Reading(outbox) = &mut self.stage else { return Ok(Fate::Kept) };
+        let supply = outbox.top_up(&self.stream)?;
         let is_sent = is_done(outbox.send(&self.stream, &mut self.deadline))?;
-        Ok(if is_sent || Instant::now() >= self.deadline { Fate::Dropped } else { Fate::Kept })
+        let is_over =
+            if is_sent { supply == Supply::Exhausted } else { Instant::now() >= self.deadline };
+        Ok(if is_over { Fate::Dropped } else { Fate::Kept })
     }
 
     fn reply(&mut self, reply: Reply) {
-        self.stage = Stage::Reading(Outbox { bytes: reply.into_bytes(), sent: 0 });
+        self.stage = Stage::Reading(Outbox { reply, sent: 0 });
         self.deadline = Instant::now() + STALL_TIME;
     }
 }
@@ -101,17 +114,34 @@ impl Drop for Client {
 }
 
 struct Outbox {
-    bytes: Vec<u8>,
+    reply: Reply,
     sent: usize,
 }
 
 impl Outbox {
+    fn top_up(&mut self, mut stream: &UnixStream) -> io::Result<Supply> {
+        let Reply { bytes, feed: Some(feed) } = &mut self.reply else {
+            return Ok(Supply::Exhausted);
+        };
+        // The client ends a feed by shutting its side, or by sending anything.
+        if !feed.has_ended() && is_done(stream.read(&mut [0]))? {
+            feed.end(bytes);
+        }
+        if bytes.is_empty() && feed.refill(bytes) == Supply::Exhausted {
+            self.reply.feed = None;
+            return Ok(Supply::Exhausted);
+        }
+        Ok(Supply::Open)
+    }
+
     /// Puts off the deadline each time the client takes something.
     fn send(&mut self, stream: &UnixStream, deadline: &mut Instant) -> io::Result<()> {
-        while self.sent < self.bytes.len() {
-            self.sent += send(stream, &self.bytes[self.sent..], SendFlags::NOSIGNAL)?;
+        while self.sent < self.reply.bytes.len() {
+            self.sent += send(stream, &self.reply.bytes[self.sent..], SendFlags::NOSIGNAL)?;
             *deadline = Instant::now() + STALL_TIME;
         }
+        self.reply.bytes.clear();
+        self.sent = 0;
         Ok(())
     }
 }

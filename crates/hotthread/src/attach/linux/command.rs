@@ -1,5 +1,8 @@
 //! What a request asks for, in the words of `jstack`, `jcmd` or the `hotthread` command.
 
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
 use super::request::Request;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +13,8 @@ pub(crate) enum Command {
     Print { lists_locks: bool, has_stacks: bool },
     DumpToFile { path: String, format: Format, overwrites: bool },
     Snapshot { has_stacks: bool },
+    Watch { period: Duration },
+    Trace { capacity: usize },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +78,11 @@ impl Command {
             "jcmd" => Self::diagnostic(first)
                 .map_err(|mistake| format!("java.lang.IllegalArgumentException: {mistake}")),
             "snapshot" => Ok(Self::Snapshot { has_stacks: first == "stacks" }),
+            "watch" => number(first, "period in ms", 50..=60_000)
+                .map(|millis| Self::Watch { period: Duration::from_millis(millis as u64) }),
+            "trace" => {
+                number(first, "buffer size", 1..=1 << 20).map(|capacity| Self::Trace { capacity })
+            }
             other => Err(format!("Operation {} not recognized!", other.escape_debug())),
         }
     }
@@ -152,8 +162,14 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// Splits at spaces. Unlike a shell, `jcmd` escapes nothing: it only puts quotes around a word that
-/// has a space, so a quote counts only where a word or a value begins.
+fn number(text: &str, meaning: &str, range: RangeInclusive<usize>) -> Result<usize, String> {
+    let number = text.trim().parse().ok().filter(|number| range.contains(number));
+    let (least, most) = range.into_inner();
+    number.ok_or_else(|| format!("The {meaning} must be from {least} to {most}, not {text:?}"))
+}
+
+/// Splits at spaces, as `jcmd` joins its arguments with them. A quote counts only where a word or a
+/// value begins, and nothing is escaped, so most paths need no care.
 fn split(line: &str) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     let mut rest = line.trim_start();

@@ -1,15 +1,17 @@
 //! The service's life: its start, and its end at an exit or in the child of a fork.
 //!
 //! One thread, the [`agent`], serves every client. Another prints the dumps that [`quit`] asks for,
-//! as standard error may block. Both are std's own, so they take no id and cause no events.
+//! as standard error may block. Both are std's own, so they cause no events and nobody waits for them.
 
 mod agent;
 mod answer;
 mod client;
 mod command;
+mod feed;
 #[cfg(test)]
 mod properties;
 mod quit;
+mod recorder;
 mod request;
 mod socket;
 
@@ -21,11 +23,9 @@ use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, mpsc};
 
+use super::wire::AGENT_NAME;
 use crate::sys;
 use socket::SocketFile;
-
-/// By this name, which fills Linux's 15 bytes, tools tell us from a JVM or a stale socket.
-const AGENT_NAME: &str = "hotthread agent";
 
 /// What must be undone when the process exits or forks.
 struct Service {

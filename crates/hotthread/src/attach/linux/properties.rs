@@ -70,7 +70,7 @@ proptest! {
     }
 
     #[test]
-    fn a_path_arrives_as_jcmd_sends_it(path in "[/a-zé][ a-zé/=.'\\\\-]{0,20}") {
+    fn a_path_needs_quotes_only_if_it_has_a_space(path in "[/a-zé][ a-zé/=.'\\\\-]{0,20}") {
         let word = if path.contains(' ') { format!("\"{path}\"") } else { path.clone() };
         let expected = Command::DumpToFile { path, format: Format::Json, overwrites: false };
         prop_assert_eq!(jcmd(&format!("Thread.dump_to_file {word} -format='json'")), Ok(expected));
