@@ -104,7 +104,7 @@ fn thread_table(rows: &[ThreadRow], name_width: usize) -> Vec<Line<'static>> {
         let name = fit(name, name_width);
         Line::from(format!("{id:>7} {name} {state:<13} {cpu:>5} {time:>7} {waited:>7} {doing}"))
     };
-    let heading = line(["TID", "THREAD", "STATE", "CPU%", "TIME", "WAITED", "FOR"]).reversed();
+    let heading = line(["TID", "THREAD", "STATE", "CPU%", "TIME", "WAITED", "ON"]).reversed();
     let rows = rows.iter().map(|row| {
         let state = match row.state {
             _ if row.is_deadlocked => "DEADLOCKED".to_owned(),

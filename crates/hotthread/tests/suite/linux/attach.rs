@@ -154,6 +154,8 @@ fn a_bad_request_is_told_its_fault() {
     attached(|| {
         for (operation, argument, fault) in [
             ("load", "", "Operation load not recognized!"),
+            ("watch", "0", "from 50 to 60000"),
+            ("trace", "99999999999", "from 1 to 1048576"),
             ("jcmd", "GC.run", "Unknown diagnostic command"),
             ("jcmd", "Thread.print -x", "Unknown argument '-x' in diagnostic command."),
             ("jcmd", "Thread.print -l=maybe", "-l is true or false"),
@@ -199,6 +201,22 @@ fn slow_clients_hold_up_nobody() {
         assert_refused(silent.next_back().unwrap(), -1, "too long");
         let dump = std::io::read_to_string(unread).unwrap();
         assert!(dump.len() > 4_000_000 && dump.contains("JNI global refs"));
+    });
+}
+
+#[test]
+fn a_feed_runs_beside_other_clients_until_its_own_has_had_enough() {
+    attached(|| {
+        for (operation, argument) in [("watch", "50"), ("trace", "100")] {
+            let stream = send(operation, argument);
+            let mut lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            assert_eq!(lines.next().unwrap(), "0");
+            assert_eq!(lines.by_ref().take(3).filter(|line| line.starts_with('{')).count(), 3);
+            assert_served();
+            in_child(|| hotthread::sleep(BRIEF).unwrap());
+            stream.shutdown(Shutdown::Write).unwrap();
+            assert_eq!(lines.any(|line| line.starts_with("{\"end\"")), operation == "trace");
+        }
     });
 }
 
