@@ -3,16 +3,15 @@
 //! Several threads may listen to one bell, so that descriptors don't run out. A ring wakes them
 //! all, and those for whom it wasn't meant go back to waiting.
 //!
-//! | State      | Listeners | Who leaves it                                        |
-//! |------------|-----------|------------------------------------------------------|
-//! | quiet      | any       | A listener's interrupter, who then sounds the chime. |
-//! | rung       | some      | They all leave. Nobody may join.                     |
-//! | being hushed | none    | The last listener, once it has hushed the chime.     |
+//! | State | Listeners | Ended by                                             |
+//! |-------|-----------|------------------------------------------------------|
+//! | quiet | any       | A listener's interrupter, who then sounds the chime. |
+//! | rung  | no new    | The last listener to leave, who first hushes it.     |
 //!
 //! The chime stays readable until each listener has left, so none can miss it. A bell is rung only
 //! through a listener's alarm, which holds that listener back until the chime has been sounded.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::counters::Counter;
 use crate::sys::Moment;
@@ -41,23 +40,29 @@ impl<C: Chime> Bell<C> {
     }
 
     /// Blocks in `wait`, which must return when the chime sounds or at the moment that it is given.
-    /// Gives `None` if it had to wait for the bell to fall quiet instead.
+    /// Gives `None` if it didn't get as far as that.
     pub(crate) fn listen<R>(
         &self,
         door: &Door,
         wait: impl FnOnce(&C, Moment) -> R,
     ) -> Result<Option<R>, GaveUp> {
-        let join = |state| (state & RUNG == 0).then_some(state + LISTENER);
-        // Acquire: pairs with `Listening::drop`, so that the chime is hushed before we wait on it.
-        if self.state.fetch_update(Acquire, Acquire, join).is_err() {
-            let is_quiet = || self.state.load(Acquire) & RUNG == 0;
+        door.check()?;
+        let is_quiet = || self.state.load(Relaxed) & RUNG == 0;
+        if !is_quiet() {
             return queue::wait_until(door, Key::of(self), is_quiet).map(|()| None);
         }
-        let _listening = Listening(self);
-        Current::get().with_alarm(&|| self.ring(), || {
-            door.check()?;
-            Ok(Some(door.wait_outside(|deadline| wait(&self.chime, deadline))))
-        })
+        // The door may hold the thread for a safepoint, so it must have left the bell by then.
+        Ok(door.wait_outside(|deadline| {
+            let _listening = self.join()?;
+            let wait = || (!door.is_alerted()).then(|| wait(&self.chime, deadline));
+            Current::get().with_alarm(&|| self.ring(), wait)
+        }))
+    }
+
+    fn join(&self) -> Option<Listening<'_, C>> {
+        let add = |state| (state & RUNG == 0).then_some(state + LISTENER);
+        // Acquire: pairs with `Listening::drop`, so that the chime is hushed before we wait on it.
+        self.state.fetch_update(Acquire, Relaxed, add).ok().map(|_| Listening(self))
     }
 
     fn ring(&self) {

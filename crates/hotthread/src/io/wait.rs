@@ -83,7 +83,6 @@ pub(super) fn await_once(
     fd: BorrowedFd<'_>,
     interest: Interest,
 ) -> Result<Readiness, Failure> {
-    door.check()?;
     let heard = bells::with_mine(|bell| {
         bell.listen(door, |chime, deadline| await_ready(fd, interest, chime, time_left(deadline)))
     })??;

@@ -175,7 +175,7 @@ impl Door {
     /// Before a wait outside that began at `start`: yields for a while, if that has lately paid,
     /// until `is_ready`. The caller later tells [`learn`](Self::learn) how long the wait was.
     pub(crate) fn stay_awake(&self, start: Moment, mut is_ready: impl FnMut() -> bool) {
-        let (wake_by, is_over) = (self.wake_by(), || is_ready() || self.is_interrupted());
+        let (wake_by, is_over) = (self.wake_by(), || is_ready() || self.is_alerted());
         if start < wake_by {
             self.me.local().spins.yield_from(self.activity, start, wake_by, is_over);
         }
@@ -245,8 +245,9 @@ impl Door {
         }
     }
 
+    /// Whether [`check`](Self::check) may find an interrupt. This can be asked while waiting outside.
     #[inline]
-    fn is_alerted(&self) -> bool {
+    pub(crate) fn is_alerted(&self) -> bool {
         self.patience.interrupts == Interrupts::Answer && self.me.is_alerted()
     }
 

@@ -63,6 +63,26 @@ fn readers_are_interrupted_in_a_process_that_is_out_of_descriptors() {
 }
 
 #[test]
+fn a_reader_that_is_held_at_a_safepoint_holds_up_no_other_reader() {
+    isolated("", || {
+        // So low that all threads share one descriptor.
+        set_soft_limit(Resource::Nofile, Some(128));
+        let runtime = leak(hotthread::vm::Runtime::new());
+        let [(near, _far), (own, peer)] = [(); 2].map(|()| UnixStream::pair().unwrap());
+        let mutator = spawn_until(Waiting, move || {
+            let _attached = runtime.attach();
+            assert_interrupted(wrap(near).read(&mut [0]));
+        });
+        std::thread::sleep(BRIEF);
+        let stopped = runtime.stop_the_world();
+        mutator.thread().interrupt();
+        check_reader(&wrap(own), peer);
+        drop(stopped);
+        finish(mutator);
+    });
+}
+
+#[test]
 fn the_child_of_a_fork_has_its_own_descriptors() {
     isolated("", || {
         let (near, _far) = UnixStream::pair().unwrap();
