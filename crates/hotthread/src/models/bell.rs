@@ -68,7 +68,7 @@ fn expect_quiet(chime: &FakeChime) {
 
 #[test]
 fn an_interrupt_ends_a_wait_for_a_descriptor() {
-    Model::REAL.preemptions(4).check(|| {
+    Model::REAL.deep().check(|| {
         let (bell, chime) = new_bell();
         let reader = rival(|| read_until_interrupted(bell));
         race(|| reader.thread.interrupt());

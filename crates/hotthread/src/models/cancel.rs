@@ -12,7 +12,7 @@ use crate::{
     Cancellation, Interrupted, block_on, check_interrupt, on_interrupt, sleep, uninterruptibly,
 };
 
-const MODEL: Model = Model::REAL.preemptions(3);
+const MODEL: Model = Model::REAL.deep();
 
 /// Blocks in a system call that only the action ends, after doing `first`.
 fn block_until_the_action_runs(first: impl FnOnce()) {
