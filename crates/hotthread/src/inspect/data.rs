@@ -106,7 +106,7 @@ pub enum WaitKind {
     MonitorEnter,
     /// Its wait on a monitor was notified, timed out or interrupted, and it needs the monitor back.
     MonitorReenter,
-    /// It waits for a lock that isn't a monitor.
+    /// It waits for a lock's readers to leave.
     Lock,
     /// It waits for something that nobody owns, such as a channel or a latch.
     Condition,
@@ -153,11 +153,9 @@ pub struct HeldLock {
 #[cfg_attr(feature = "json", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum LockKind {
-    /// A monitor, or a mutex that is made of one.
+    /// A monitor, or a mutex or write lock, which is made of one.
     Monitor,
-    /// Another lock, held alone.
-    Exclusive,
-    /// A lock that others may hold too.
+    /// A read lock, which others may hold too.
     Shared,
 }
 

@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime};
 use super::language::Languages;
 use super::search::{self, Knot};
 use super::strangers::{self, Stranger};
-use super::survey::{Seat, Survey, kind_of_hold, kind_of_wait};
+use super::survey::{Seat, Survey, kind_of_wait};
 use super::{
-    DeadOwner, Deadlock, HeldLock, Link, Object, Snapshot, Stack, ThreadInfo, ThreadName, Wait,
+    DeadOwner, Deadlock, HeldLock, Link, LockKind, Object, Snapshot, Stack, ThreadInfo, ThreadName,
+    Wait,
 };
 use crate::sys::OsThread;
 use crate::thread::census::Member;
@@ -160,14 +161,14 @@ impl Describer {
     fn holds(&self, seat: Seat) -> Vec<HeldLock> {
         let holds = self.survey.members[seat].holds.iter().map(|&(key, hold)| HeldLock {
             object: self.object(key, self.survey.label_of(key)),
-            kind: kind_of_hold(hold),
+            kind: if key.is_shared() { LockKind::Shared } else { LockKind::Monitor },
             count: u64::from(hold.depth) + 1,
         });
         holds.collect()
     }
 
     fn object(&self, key: Key, label: Option<Label>) -> Object {
-        let type_name = self.languages.lock_name(key.to_bits()).or_else(|| Some(label?().into()));
-        Object { address: key.to_bits() as u64, type_name }
+        let type_name = self.languages.lock_name(key.address()).or_else(|| Some(label?().into()));
+        Object { address: key.address() as u64, type_name }
     }
 }

@@ -2,17 +2,15 @@
 
 use std::sync::atomic::{Ordering, fence};
 
+use super::WaitKind;
 use super::hash::Map;
-use super::{LockKind, WaitKind};
-use crate::monitor;
 use crate::sys::Moment;
 use crate::thread::census::{self, Member};
-use crate::thread::held::Hold;
 use crate::thread::queue::{Key, MOVES};
 use crate::thread::reason::{Episode, Escape, Label};
-use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, registry};
+use crate::{monitor, sync};
 
 /// A thread, by its place in [`Survey::members`].
 pub(super) type Seat = usize;
@@ -39,10 +37,10 @@ pub(super) enum Certainty {
 struct Lock {
     label: Option<Label>,
     holders: Vec<Seat>,
-    /// Whether a thread needs to enter it, as a monitor.
-    has_entrants: bool,
-    /// The owner according to those threads (I2).
-    watched: Option<Index>,
+    /// One of the threads that need its holders to let go.
+    wanted_by: Option<Seat>,
+    /// Whether such a thread bears the holders out (I2).
+    is_confirmed: bool,
 }
 
 pub(super) fn kind_of_wait(episode: &Episode) -> WaitKind {
@@ -59,10 +57,6 @@ pub(super) fn kind_of_wait(episode: &Episode) -> WaitKind {
     }
 }
 
-pub(super) fn kind_of_hold(_: Hold) -> LockKind {
-    LockKind::Monitor
-}
-
 impl Survey {
     pub(super) fn take() -> Self {
         // Adoption installs the handlers that keep a fork from inheriting our locks.
@@ -73,8 +67,11 @@ impl Survey {
         let mut locks = index_locks(&mut members);
         for (&address, lock) in &mut locks {
             let key = Key::from_bits(address);
-            lock.watched = lock.has_entrants.then(|| monitor::watched_owner(key)).flatten();
-            lock.drop_false_claims(key, &mut members);
+            if key.is_shared() {
+                lock.find_readers(key, &mut members)
+            } else {
+                lock.find_owner(key, &mut members)
+            }
         }
         // All of the above comes before each second look (I1).
         fence(Ordering::SeqCst);
@@ -94,15 +91,13 @@ impl Survey {
             seat.ok().filter(|&seat| !self.members[seat].has_ended())
         });
         let holders = self.wanted_lock(waiter).map_or(&[][..], |lock| &lock.holders);
-        holders.iter().copied().filter(move |&holder| holder != waiter).chain(joined)
+        holders.iter().copied().chain(joined)
     }
 
     /// Whether the thread stays blocked for as long as one of its blockers is blocked or dead.
     pub(super) fn is_stuck(&self, waiter: Seat) -> Certainty {
         match self.wanted_lock(waiter) {
-            Some(lock) if lock.has_entrants && lock.watched.is_none() => {
-                self.stuck[waiter].min(Certainty::Maybe)
-            }
+            Some(lock) if !lock.is_confirmed => self.stuck[waiter].min(Certainty::Maybe),
             _ => self.stuck[waiter],
         }
     }
@@ -120,12 +115,12 @@ fn index_locks(members: &mut [Member]) -> Map<usize, Lock> {
         if let Some(episode) = member.episode
             && let Some(object) = episode.object()
         {
-            let kind = kind_of_wait(&episode);
             let lock = locks.entry(object.to_bits()).or_default();
             lock.label = episode.label;
-            lock.has_entrants |= matches!(kind, WaitKind::MonitorEnter | WaitKind::MonitorReenter);
+            lock.wanted_by =
+                lock.wanted_by.or(kind_of_wait(&episode).is_for_lock().then_some(seat));
             // It lists its monitor for an instant at each end of a wait.
-            member.holds.retain(|&(key, _)| key != object || kind == WaitKind::Lock);
+            member.holds.retain(|&(key, _)| key != object);
         }
         // An entry that moves within the spill can be read twice.
         member.holds.sort_unstable_by_key(|(key, _)| key.to_bits());
@@ -138,22 +133,41 @@ fn index_locks(members: &mut [Member]) -> Map<usize, Lock> {
 }
 
 impl Lock {
-    /// Leaves one owner at most, unless all share the lock. Several can list it: one after another,
-    /// by a biased entry that is backed out, or by a forgotten guard whose address was used again.
-    fn drop_false_claims(&mut self, key: Key, members: &mut [Member]) {
-        let shares = |seat: &Seat| {
-            let holds = &members[*seat].holds;
-            let at = holds.binary_search_by_key(&key.to_bits(), |(key, _)| key.to_bits());
-            at.is_ok_and(|at| kind_of_hold(holds[at].1) == LockKind::Shared)
-        };
-        if self.watched.is_none() && (self.holders.len() < 2 || self.holders.iter().all(shares)) {
-            return;
-        }
-        let owner = match self.watched {
+    /// Leaves one owner at most. Several can list a monitor: one after another, by a biased entry
+    /// that is backed out, or by a forgotten guard whose address was used again.
+    fn find_owner(&mut self, key: Key, members: &mut [Member]) {
+        let watched = self.wanted_by.and_then(|_| monitor::watched_owner(key));
+        self.is_confirmed = watched.is_some();
+        let owner = match watched {
             Some(owner) => self.holders.iter().copied().find(|&s| members[s].record.index == owner),
+            None if self.holders.len() < 2 => return,
             None => self.only_lasting_claim(key, members),
         };
-        for seat in self.holders.extract_if(.., |seat| Some(*seat) != owner) {
+        self.keep_holders(key, members, |seat| Some(seat) == owner);
+    }
+
+    /// Drops the entries of forgotten guards, if a writer's wait lets them be told.
+    fn find_readers(&mut self, key: Key, members: &mut [Member]) {
+        let Some(writer) = self.wanted_by.map(|seat| members[seat].record) else { return };
+        let claim = |&seat: &Seat| {
+            let Member { record, holds, .. } = &members[seat];
+            (*record, holds[holds.partition_point(|(held, _)| held.to_bits() < key.to_bits())].1)
+        };
+        let claims: Vec<_> = self.holders.iter().map(claim).collect();
+        if let Some(verdicts) = sync::confirm_readers(key, writer, &claims) {
+            self.is_confirmed = true;
+            let mut verdicts = verdicts.into_iter();
+            self.keep_holders(key, members, |_| verdicts.next() == Some(true));
+        }
+    }
+
+    fn keep_holders(
+        &mut self,
+        key: Key,
+        members: &mut [Member],
+        mut holds: impl FnMut(Seat) -> bool,
+    ) {
+        for seat in self.holders.extract_if(.., |&mut seat| !holds(seat)) {
             members[seat].holds.retain(|&(held, _)| held != key);
         }
     }

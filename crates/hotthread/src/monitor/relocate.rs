@@ -30,7 +30,7 @@ pub(crate) unsafe fn relocate(
 
     // The collector's code runs with no lock held, and before anything has changed.
     let mut moved = HashMap::new();
-    let keys = holds.iter().flatten().map(|&(key, _)| key);
+    let keys = holds.iter().flatten().map(|&(key, _)| key).filter(|key| !key.is_shared());
     for key in keys.chain(subjects.iter().map(|&(_, key)| key)) {
         moved.entry(key).or_insert_with(|| {
             let new = forward(std::ptr::without_provenance(key.to_bits()))?;

@@ -37,6 +37,21 @@ impl Key {
         Self(bits)
     }
 
+    /// The key of a lock's readers. No lock is at an odd address, so a list of held locks shows
+    /// which of them are shared.
+    #[inline(always)]
+    pub(crate) fn shared(self) -> Self {
+        Self(self.0 | 1)
+    }
+
+    pub(crate) fn is_shared(self) -> bool {
+        self == self.shared()
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.0 & !1
+    }
+
     /// Spreads keys over `1 << bits` places, by Fibonacci hashing of their 4-byte units.
     #[inline(always)]
     pub(crate) fn hash(self, bits: u32) -> usize {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Barrier;
 
 use hotthread::inspect::{self, LockKind, Snapshot, StackMethod, StackOptions};
+use hotthread::sync::RwLock;
 use hotthread::{Monitor, ThreadId, ThreadState};
 
 use crate::round::{Round, Worker};
@@ -11,12 +12,18 @@ use crate::witness::Witness;
 
 pub(super) fn play(round: &mut Round) {
     let rooms: Vec<_> = (0..round.random.usize(2..6)).map(|_| Monitor::default()).collect();
+    let library = RwLock::new(());
     let visits = round.run(|worker| {
         let mut visits = 0;
         while worker.goes_on() {
             match (worker.number, worker.one_in(8)) {
                 (0, true) => plant_deadlock(worker),
                 (0, false) => look(worker, &[]),
+                (_, true) if worker.one_in(4) => drop(library.write()),
+                (_, true) => {
+                    let _reading = library.read();
+                    visits += contend(worker, &rooms);
+                }
                 _ => visits += contend(worker, &rooms),
             }
         }

@@ -2,7 +2,7 @@
 //! track of who reads.
 
 pub(super) mod raw;
-mod readers;
+pub(super) mod readers;
 
 use std::cell::UnsafeCell;
 use std::time::{Duration, Instant};

@@ -274,12 +274,17 @@ impl Readers {
         if !any_counted && !self.home(me.record()).entry.is_for(self.key()) {
             return None;
         }
-        self.listed_hold(me).filter(|hold| match hold.displaced {
+        self.listed_hold(me).filter(|&hold| self.bears_out(me.record(), hold, any_counted))
+    }
+
+    #[inline]
+    fn bears_out(&self, thread: &Record, hold: Hold, any_counted: bool) -> bool {
+        match hold.displaced {
             COUNTED => any_counted,
-            _ if !self.is_listed(me.record()) => false,
-            SEATED => self.has_seat(me.record().index),
+            _ if !self.is_listed(thread) => false,
+            SEATED => self.has_seat(thread.index),
             tag => Some(tag) == open_tag(self.mode.load(Relaxed)),
-        })
+        }
     }
 
     fn listed_hold(&self, me: Current) -> Option<Hold> {
@@ -327,8 +332,30 @@ impl Readers {
 
     #[inline(always)]
     fn key(&self) -> Key {
-        Key::of(self)
+        Key::of(self).shared()
     }
+}
+
+/// Tells which of the threads that list `key` do read (R2), for the deadlock search. That is known
+/// only while `writer` is queued for them, and if the counted ones add up.
+pub(crate) fn confirm_readers(
+    key: Key,
+    writer: &Record,
+    claims: &[(&Record, Hold)],
+) -> Option<Vec<bool>> {
+    let count_key = Key::from_bits(key.address() + std::mem::offset_of!(Readers, count));
+    let has_writer = |queue: &Queue| queue.front().is_some_and(|front| front.index == writer.index);
+    let _queue = [key, count_key].into_iter().map(Queue::lock).find(has_writer)?;
+    let episode = writer.episode().filter(|seen| seen.status.activity() == Activity::Acquiring);
+    episode?.object().filter(|&object| object == key)?;
+    // SAFETY: the writer borrows these readers, and can't leave its queue while we have it locked.
+    let readers = unsafe { &*std::ptr::with_exposed_provenance::<Readers>(key.address()) };
+
+    let count = u64::from(readers.count.load(Relaxed) & !WRITER_WAITS);
+    let counted = claims.iter().filter(|(_, hold)| hold.displaced == COUNTED);
+    let claimed: u64 = counted.map(|(_, hold)| u64::from(hold.depth) + 1).sum();
+    let confirm = |&(thread, hold): &(&Record, Hold)| readers.bears_out(thread, hold, count != 0);
+    (count == 0 || claimed <= count).then(|| claims.iter().map(confirm).collect())
 }
 
 /// A writer in the gate that waits for the readers to leave.
@@ -428,6 +455,8 @@ impl Drain<'_> {
 
     fn door(&self) -> Result<Door, GaveUp> {
         self.patience.check(self.me)?;
+        // For `confirm_readers`, which has only the key.
+        std::ptr::from_ref(self.readers).expose_provenance();
         let reason = Reason::on(Activity::Acquiring, self.readers.key(), self.label);
         Ok(Door::open(self.me, reason, self.patience))
     }

@@ -138,7 +138,7 @@ impl Lock {
     /// The address by which dumps know it.
     #[must_use]
     pub fn address(self) -> usize {
-        self.key.to_bits()
+        self.key.address()
     }
 
     /// Its Rust type.

@@ -6,6 +6,7 @@ mod deadlocks;
 #[cfg(unix)]
 mod fork;
 mod formats;
+mod readers;
 mod snapshots;
 mod stacks;
 
