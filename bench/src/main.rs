@@ -3,26 +3,29 @@
 //! Imports point down:
 //!
 //! ```text
-//! options  report          what to run, and what came of it
+//! options  chart  report   what to run, and what came of it
 //! rounds                   interleaves a row's contenders
 //! groups/                  the rows and their workloads, a file for each group
 //! row  libraries/          what a row is; each library behind the traits that workloads use
-//! jvm  harness/            HotSpot; threads, clocks and samples
+//! jvm  remote              HotSpot; any other process that takes samples
+//! harness/                 threads, clocks and samples
 //! ```
 
+mod chart;
 mod groups;
 mod harness;
 mod jvm;
 mod libraries;
 mod options;
+mod remote;
 mod report;
 mod rounds;
 mod row;
 
 use std::io::{Write, stdout};
-use std::{panic, process};
+use std::{fs, panic, process};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 
 use crate::options::Options;
@@ -31,6 +34,9 @@ use crate::row::Group;
 fn main() -> Result<()> {
     exit_on_panic();
     let options = Options::parse();
+    if let Some(role) = options.role {
+        return role.play();
+    }
     let mut groups = options.select(groups::all())?;
     if options.list {
         return Ok(writeln!(stdout(), "{}", report::list(&groups, options.style()))?);
@@ -41,6 +47,7 @@ fn main() -> Result<()> {
 
     let total: usize = groups.iter().map(|group| group.rows.len()).sum();
     let mut started = 0;
+    let mut everything = Vec::new();
     for group in &groups {
         let mut outcomes = Vec::new();
         for row in &group.rows {
@@ -54,6 +61,14 @@ fn main() -> Result<()> {
             outcomes.extend(rounds::reported(row, measured));
         }
         writeln!(stdout(), "\n{}", report::results(group, &outcomes, options.style()))?;
+        everything.extend(outcomes);
+    }
+    if let Some(misses) = report::misses(&everything, options.style()) {
+        writeln!(stdout(), "\n{misses}")?;
+    }
+    if let Some(path) = &options.chart {
+        let svg = chart::draw(&everything).context("no headline row has a ratio to draw")?;
+        fs::write(path, svg).with_context(|| format!("cannot write the chart to {path:?}"))?;
     }
     Ok(())
 }

@@ -1,10 +1,13 @@
 //! The command line, and the rows that it selects.
 
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 
+use crate::chart;
+use crate::groups::Role;
 use crate::report::Style;
 use crate::row::{self, Group};
 
@@ -48,6 +51,15 @@ pub struct Options {
     /// Print the tables as Markdown
     #[arg(long)]
     markdown: bool,
+
+    /// Draw the headline rows' ratios as SVG; with no ROW, run only those
+    #[arg(long, value_name = "FILE", value_parser = output)]
+    #[arg(conflicts_with_all = ["settings", "list"])]
+    pub chart: Option<PathBuf>,
+
+    /// For the copies of itself that this program starts
+    #[arg(long, hide = true, exclusive = true)]
+    pub role: Option<Role>,
 }
 
 #[derive(Clone)]
@@ -58,6 +70,14 @@ struct Setting {
 
 fn name(typed: &str) -> Result<String> {
     Ok(typed.trim().to_lowercase())
+}
+
+/// Refuses now what could only fail after the run.
+fn output(typed: &str) -> Result<PathBuf> {
+    let path = path::absolute(typed)?;
+    ensure!(!path.is_dir(), "it is a folder");
+    ensure!(path.parent().is_some_and(Path::is_dir), "its folder doesn't exist");
+    Ok(path)
 }
 
 fn setting(typed: &str) -> Result<Setting> {
@@ -78,6 +98,11 @@ impl Options {
     pub fn select(&self, mut groups: Vec<Group>) -> Result<Vec<Group>> {
         self.select_rows(&mut groups)?;
         self.select_contenders(&mut groups)?;
+        if self.chart.is_some() {
+            let mut rows = groups.iter().flat_map(|group| &group.rows);
+            let has_headline = rows.any(|row| chart::is_headline(row.name));
+            ensure!(has_headline, "the chart shows none of the chosen rows");
+        }
         for setting in &self.settings {
             setting.apply(&mut groups)?;
         }
@@ -95,7 +120,9 @@ impl Options {
         }
         let is_asked = |name: &str| self.rows.iter().any(|row| row == name);
         row::retain_rows(groups, |group, row| match self.rows[..] {
-            [] => self.all || self.list || row.has_goals(),
+            [] if self.all || self.list => true,
+            [] if self.chart.is_some() => chart::is_headline(row.name),
+            [] => row.has_goals(),
             _ => is_asked(group) || is_asked(row.name),
         });
         Ok(())

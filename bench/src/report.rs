@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use crate::harness::{Sample, baton, median};
 use crate::rounds::{Outcome, Verdict};
-use crate::row::{Figure, Group, Param, Row, Target};
+use crate::row::{Figure, Group, OURS, Param, Row, Target};
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -116,6 +116,33 @@ fn details(names: &[&str], outcomes: &[Outcome], style: Style) -> Option<String>
     (!table.is_empty()).then(|| align_figures(table, 2))
 }
 
+/// The cases that missed their targets, if any did, with the lowest ratio first.
+pub fn misses(outcomes: &[Outcome], style: Style) -> Option<String> {
+    let has_missed =
+        |outcome: &&Outcome| matches!(outcome.verdict(), Some(Verdict::Missed | Verdict::Unfair));
+    let mut missed: Vec<_> = outcomes.iter().filter(has_missed).collect();
+    missed.sort_by(|a, b| a.ratio().partial_cmp(&b.ratio()).expect("times are positive"));
+    let header = ["Row", "Best peer", "Its time", OURS, "Ratio", "Least served", "Line"];
+    let mut table = new_table(style, header);
+    for outcome in &missed {
+        table.add_row([
+            outcome.row.label(&outcome.trial),
+            or_dash(outcome.best_peer(), |(name, _)| name.to_owned()),
+            or_dash(outcome.best_peer(), |(_, nanos)| time(nanos)),
+            or_dash(outcome.time(OURS), time),
+            or_dash(outcome.ratio(), ratio),
+            or_dash(outcome.least_served(OURS), percent),
+            or_dash(median(outcome.line_trips.iter().copied()), time),
+        ]);
+    }
+    let mark = match style {
+        Style::Terminal => "",
+        Style::Markdown => "### ",
+    };
+    let heading = format!("{mark}Missed: {} of {}", missed.len(), outcomes.len());
+    (!missed.is_empty()).then(|| format!("{heading}\n\n{}", align_figures(table, 2)))
+}
+
 /// Every figure of every round.
 pub fn rounds(outcomes: &[Outcome]) -> String {
     let case = |outcome: &Outcome| {
@@ -185,7 +212,7 @@ fn time(nanos: f64) -> String {
     }
 }
 
-fn ratio(ratio: f64) -> String {
+pub fn ratio(ratio: f64) -> String {
     format!("{}x", three_digits(ratio))
 }
 

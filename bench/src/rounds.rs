@@ -99,11 +99,16 @@ impl Outcome<'_> {
         self.median(name, |sample| sample.least_served)
     }
 
+    /// The name and time of the fastest peer.
+    pub fn best_peer(&self) -> Option<(&'static str, f64)> {
+        let peers = self.row.contenders.iter().filter(|contender| contender.name != OURS);
+        let times = peers.filter_map(|peer| Some((peer.name, self.time(peer.name)?)));
+        times.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     /// The best peer's time over ours.
     pub fn ratio(&self) -> Option<f64> {
-        let peers = self.row.contenders.iter().filter(|contender| contender.name != OURS);
-        let best = peers.filter_map(|peer| self.time(peer.name)).reduce(f64::min)?;
-        Some(best / self.time(OURS)?)
+        Some(self.best_peer()?.1 / self.time(OURS)?)
     }
 
     /// What is held against the row's target.
@@ -167,6 +172,15 @@ mod tests {
                 [fixed("slow", 99.0, 1.0), fixed(OURS, time, share), fixed("fast", 10.0, 0.0)];
             let row = Row::new("row", "", all.into()).target(2.0, 3.0);
             assert_eq!(measure(&row, 1, || ()).unwrap()[0].verdict(), Some(verdict));
+        }
+    }
+
+    #[test]
+    fn the_floor_is_met_from_nine_tenths_up() {
+        for (time, verdict) in [(10.1, Verdict::Missed), (10.0, Verdict::Met), (1.0, Verdict::Met)]
+        {
+            let row = Row::new("row", "", vec![fixed(OURS, time, 0.0), fixed("peer", 9.0, 1.0)]);
+            assert_eq!(measure(&row.floor(), 1, || ()).unwrap()[0].verdict(), Some(verdict));
         }
     }
 

@@ -61,6 +61,30 @@ fn a_missing_jdk_is_reported_and_the_rest_runs() {
 }
 
 #[test]
+fn row_names_are_unique() {
+    let list = run(&mut command("--list"));
+    let mut names = labels(&list);
+    names.sort_unstable();
+    assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+}
+
+#[test]
+fn the_default_run_leaves_out_the_rows_that_have_only_the_floor() {
+    let (default, named) =
+        (run(&mut command("--only usync --set run=1")), run(&mut command("nest --only usync")));
+    let has_nest = |run| labels(run).contains(&"nest depth=1");
+    assert!(labels(&default).contains(&"relock") && !has_nest(&default) && has_nest(&named));
+}
+
+#[test]
+fn the_chart_has_a_bar_for_each_headline_row_that_ran() {
+    let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/chart.svg");
+    let drawn = run(command("relock create try-lock --only hotthread,std --chart").arg(path));
+    assert!(drawn.succeeded, "{}", drawn.stderr);
+    assert_eq!(std::fs::read_to_string(path).unwrap().matches("<rect").count(), 2);
+}
+
+#[test]
 fn a_mistake_is_named() {
     for (args, message) in [
         ("relok", r#"no row or group "relok""#),
@@ -68,6 +92,8 @@ fn a_mistake_is_named() {
         ("relock --set threads=2", r#"no chosen row has a parameter "threads""#),
         ("buffer --set capacity=0", "capacity must be from 1 to"),
         ("--set threads=many", r#""many" is not a whole number"#),
+        ("--chart no/such/folder.svg", "its folder doesn't exist"),
+        ("nest --chart unwritten.svg", "the chart shows none of the chosen rows"),
         ("--set threads", "expected NAME=N"),
     ] {
         let refused = run(&mut command(args));

@@ -12,6 +12,7 @@ mod uncontended;
 mod waiting;
 mod wide;
 
+pub use self::wide::Role;
 use crate::row::Group;
 
 pub fn all() -> Vec<Group> {

@@ -4,24 +4,34 @@
 
 mod crowds;
 mod handoff;
+mod linking;
 mod many;
 mod nesting;
+mod operations;
 mod programs;
+mod surroundings;
 
+pub use self::surroundings::Role;
 use super::{contended, threads, uncontended, waiting};
 use crate::jvm;
 use crate::row::{Group, Row};
 
 pub fn groups() -> Vec<Group> {
-    vec![
+    let shapes = [
         crowds::threads(),
         crowds::waiters(),
         crowds::sections(),
         many::group(),
         nesting::group(),
         handoff::group(),
+        linking::group(),
+        #[cfg(target_os = "linux")]
+        surroundings::one_core(),
+        surroundings::no_fence(),
+        surroundings::neighbours(),
         programs::group(),
-    ]
+    ];
+    operations::groups().into_iter().chain(shapes).collect()
 }
 
 /// A copy of one of the core rows, without HotSpot.

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::harness::crew::{Crew, Report};
+use crate::harness::crew::Crew;
 use crate::harness::{Padded, Sample, Trial};
 use crate::libraries::{Monitors, Reentrant, contenders};
 use crate::row::{Group, Param, Row};
@@ -45,9 +45,7 @@ fn descend<T>(
     descent: impl Fn(&mut T) + Sync,
 ) -> (Sample, u64) {
     let depth = trial.get("depth") as u64;
-    let crew = Crew::contending(trial);
-    let report = if crew.threads == 1 { Report::Processor } else { crew.report };
-    let finished = Crew { report, ..crew }.run(trial, |worker| {
+    let finished = Crew::contending(trial).run(trial, |worker| {
         let mut scratch = scratch();
         while worker.should_continue() {
             worker.waiting(|| descent(&mut scratch));
