@@ -2,12 +2,15 @@
 
 mod bias;
 mod cancel;
+mod channel;
 mod exclusion;
 mod inspect;
 mod life;
 mod notify;
 mod relay;
+mod rwlock;
 mod streams;
+mod tokens;
 
 use hotthread::counters::Counters;
 
@@ -31,6 +34,12 @@ pub(crate) enum Scenario {
     Cancel,
     /// Bytes go round sockets and pipes, among interrupts and timeouts
     Streams,
+    /// Readers, writers and upgraders share a lock
+    Rwlock,
+    /// A channel carries messages at full speed
+    Channel,
+    /// Tokens go round through a channel, a semaphore or a condition variable
+    Tokens,
 }
 
 impl Scenario {
@@ -44,6 +53,9 @@ impl Scenario {
             Self::Inspect => inspect::play(round),
             Self::Cancel => cancel::play(round),
             Self::Streams => streams::play(round),
+            Self::Rwlock => rwlock::play(round),
+            Self::Channel => channel::play(round),
+            Self::Tokens => tokens::play(round),
         }
     }
 
@@ -60,6 +72,9 @@ impl Scenario {
             Self::Bias | Self::Life | Self::Inspect => vec![],
             Self::Relay | Self::Cancel => vec![("a sleep", met.sleeps)],
             Self::Streams => vec![("an interrupt in a wait for a descriptor", met.rings)],
+            Self::Rwlock | Self::Channel | Self::Tokens => {
+                vec![("a sleep", met.sleeps)]
+            }
         }
     }
 }
