@@ -35,7 +35,7 @@ pub fn group() -> Group {
     Group { name: "contended", title: "Contended locks", rows }
 }
 
-fn fight<L: Monitors>(trial: &Trial) -> Sample {
+pub(super) fn fight<L: Monitors>(trial: &Trial) -> Sample {
     let counter = Padded(L::new(0_u64));
     let finished = Crew::contending(trial).run(trial, |worker| {
         let counter = &*counter;

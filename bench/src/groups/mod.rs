@@ -7,6 +7,7 @@
 mod contended;
 mod dumps;
 mod sockets;
+mod sync;
 mod threads;
 mod uncontended;
 mod waiting;
@@ -23,6 +24,9 @@ pub fn all() -> Vec<Group> {
         threads::group(),
         dumps::group(),
         sockets::group(),
+        sync::mutex(),
+        sync::rwlocks(),
+        sync::channels(),
     ];
     groups.extend(wide::groups());
     groups

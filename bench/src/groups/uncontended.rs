@@ -54,7 +54,7 @@ fn increment<L: Monitors>(counter: &L::Lock<u64>) {
     *L::lock(black_box(counter)) += 1;
 }
 
-fn relock<L: Monitors>(trial: &Trial) -> Sample {
+pub(super) fn relock<L: Monitors>(trial: &Trial) -> Sample {
     let counter = Padded(L::new(0));
     let finished = Crew::solo(Report::Time).run(trial, |worker| {
         let counter = &*counter;
@@ -69,7 +69,7 @@ fn relock<L: Monitors>(trial: &Trial) -> Sample {
     finished.sample
 }
 
-fn create<L: Monitors>(trial: &Trial) -> Sample {
+pub(super) fn create<L: Monitors>(trial: &Trial) -> Sample {
     let finished = Crew::solo(Report::Time).run(trial, |worker| {
         let mut sum = 0;
         while worker.should_continue() {

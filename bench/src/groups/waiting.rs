@@ -52,7 +52,7 @@ struct Progress {
     is_over: bool,
 }
 
-fn ping_pong<L: Monitors>(trial: &Trial) -> Sample {
+pub(super) fn ping_pong<L: Monitors>(trial: &Trial) -> Sample {
     let hits = Padded(Monitor::<L, _>::new(Progress::default()));
     let crew = Crew { threads: 2, counts_per_operation: 2, report: Report::Contention };
     let finished = crew.run(trial, |worker| {

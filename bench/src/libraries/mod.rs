@@ -4,10 +4,12 @@
 
 mod monitors;
 mod reentrant;
+mod sync;
 mod threads;
 
 pub use monitors::{Monitor, Monitors};
 pub use reentrant::Reentrant;
+pub use sync::{Channels, RwLocks};
 pub use threads::Threads;
 
 /// A type that stands for a library.
@@ -27,10 +29,13 @@ macro_rules! libraries {
 
 libraries! {
     Hotthread = crate::row::OURS,
+    HotthreadMutex = crate::row::OURS,
     Std = "std",
     ParkingLot13 = "parking_lot-0.13",
     ParkingLot12 = "parking_lot-0.12",
     Usync = "usync",
+    Crossbeam = "crossbeam",
+    Flume = "flume",
 }
 
 /// A row's contenders: a generic workload compiled for each library, and its Java twin if given.

@@ -2,7 +2,7 @@
 
 use std::ops::DerefMut;
 
-use super::{Hotthread, Library, ParkingLot12, ParkingLot13, Std, Usync};
+use super::{Hotthread, HotthreadMutex, Library, ParkingLot12, ParkingLot13, Std, Usync};
 
 /// A library's lock and condition variable. Rows that never wait use the lock alone.
 pub trait Monitors: Library {
@@ -139,8 +139,8 @@ macro_rules! mutex_and_condvar {
             }
         }
     };
-    ($library:ident = $module:ident) => {
-        mutex_and_condvar!($library = $module, |on, mut guard| {
+    ($library:ident = $($module:ident)::+) => {
+        mutex_and_condvar!($library = $($module)::+, |on, mut guard| {
             on.wait(&mut guard);
             guard
         });
@@ -151,3 +151,4 @@ mutex_and_condvar!(Std = std::sync, |on, guard| on.wait(guard).unwrap(), unwrap)
 mutex_and_condvar!(ParkingLot13 = parking_lot_013);
 mutex_and_condvar!(ParkingLot12 = parking_lot_012);
 mutex_and_condvar!(Usync = usync);
+mutex_and_condvar!(HotthreadMutex = hotthread::sync);
