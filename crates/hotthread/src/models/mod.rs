@@ -9,5 +9,6 @@ mod cancel;
 mod harness;
 mod join;
 mod park;
+mod sync;
 mod thin;
 mod wait;
