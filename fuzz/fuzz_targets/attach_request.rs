@@ -2,7 +2,6 @@
 #![no_main]
 
 #[path = "../../crates/hotthread/src/attach/linux/command.rs"]
-#[expect(dead_code)]
 mod command;
 #[path = "../../crates/hotthread/src/attach/linux/request.rs"]
 mod request;
