@@ -8,11 +8,13 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
+use super::entry;
 use super::word::{Place, State, Word};
 use crate::counters::Counter;
 use crate::options::Options;
 use crate::sys::{Moment, fence, shim};
 use crate::thread::Current;
+use crate::thread::held::Detour;
 use crate::thread::queue::Queue;
 use crate::thread::record::Index;
 
@@ -51,11 +53,11 @@ fn sample(place: Place<'_>) {
     }
     let longer = displaced.with_longer_streak();
     entry.displaced.store(longer.unwrap_or(Word::free(record.index)).to_bits(), Relaxed);
-    if longer.is_none()
-        && fence::is_asymmetric()
-        && Options::current().biased_locking
-        && Queue::lock(place.key()).front().is_none()
-    {
+    if longer.is_some() || !fence::is_asymmetric() || !Options::current().biased_locking {
+        return;
+    }
+    // A turn is long enough to pay for a bias.
+    if is_in_turn(record.index, place) || Queue::lock(place.key()).front().is_none() {
         Counter::Bias.bump();
         history.bias_price.update(|price| price.saturating_sub(1));
         place.store(Word::biased(record.index));
@@ -80,7 +82,9 @@ pub(super) fn take(me: Current, place: Place<'_>, seen: Word) -> Option<Word> {
     let owner = match word.state() {
         State::Biased(owner) if place.replace(word, Word::revoked(owner)) => {
             Counter::Revocation.bump();
-            owner.record().revocations.fetch_add(1, Relaxed);
+            if !is_in_turn(owner, place) {
+                owner.record().revocations.fetch_add(1, Relaxed);
+            }
             fence::heavy();
             owner
         }
@@ -88,6 +92,19 @@ pub(super) fn take(me: Current, place: Place<'_>, seen: Word) -> Option<Word> {
         _ => return None,
     };
     if is_listed_by(owner, place) { None } else { place.claim(Word::revoked(owner), index) }
+}
+
+fn is_in_turn(owner: Index, place: Place<'_>) -> bool {
+    matches!(owner.record().held.home(place.key()).detour(), Detour::Turn(_))
+}
+
+/// Gives up the caller's bias, if it has one, to save the next owner a revocation. The caller must
+/// not hold the monitor.
+pub(super) fn give_up(me: Current, place: Place<'_>) {
+    let index = me.record().index;
+    if let Some(displaced) = place.claim(Word::biased(index), index) {
+        entry::release(me, me.record().held.home(place.key()), place, displaced);
+    }
 }
 
 pub(super) fn is_listed_by(owner: Index, place: Place<'_>) -> bool {

@@ -6,7 +6,6 @@
 //! its entries is *eager*, and takes the first chance. Where the line lies depends on the machine,
 //! so each thread times its own cache misses. The entry queue bounds how long politeness lasts.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::bias;
@@ -14,7 +13,7 @@ use super::word::{Place, State, Word};
 use crate::sys::shim::spin_loop;
 use crate::sys::{self, Moment};
 use crate::thread::Current;
-use crate::thread::held::Slot;
+use crate::thread::held::{Detour, Entry, Slot};
 use crate::thread::queue::Queue;
 
 /// How many collisions an eager thread lets pass before it judges its manners again.
@@ -22,12 +21,12 @@ const COLLISIONS_PER_JUDGEMENT: u32 = 64;
 /// Tries that an eager thread makes before it reads the clock.
 const QUICK_TRIES: u32 = 16;
 /// After this many entries with no other owner in between, a monitor no longer counts as shared.
-const SHARED_FOR: u32 = 8;
+const SHARED_FOR: u16 = 8;
 /// A thread that locks this often is polite on any machine.
 const FAST_PACE: Duration = Duration::from_nanos(20);
 /// A longer delay between two reads of the word is no cache miss, but a pause of the thread.
 const SLOWEST_TRANSFER: Duration = Duration::from_nanos(400);
-/// A monitor that stays open this long has been left alone.
+/// A monitor that isn't entered for this long has been left alone.
 const ABANDONED: Duration = Duration::from_micros(2);
 /// The range of how long a thread spins on a monitor that stays held.
 const SHORTEST_SPIN: Duration = Duration::from_micros(1);
@@ -64,7 +63,12 @@ pub(super) fn try_take(me: Current, place: Place<'_>) -> Option<Word> {
 /// One attempt at a monitor that another core has probably had last. It guesses the word, as the
 /// processor would start a load too early, and take the cache line from the owner.
 #[inline]
-pub(super) fn take_shared(me: Current, home: &Slot, place: Place<'_>) -> Option<Word> {
+pub(super) fn take_shared(
+    me: Current,
+    home: &Slot,
+    place: Place<'_>,
+    entries_left: u16,
+) -> Option<Word> {
     let (index, guess) = (me.record().index, &me.local().locking.last_shared_word);
     let word = match place.exchange(Word::from_bits(guess.get()), Word::held(index)) {
         Ok(()) => Word::from_bits(guess.get()),
@@ -73,9 +77,9 @@ pub(super) fn take_shared(me: Current, home: &Slot, place: Place<'_>) -> Option<
     };
     let displaced = word.displaced_by(index);
     if displaced == word {
-        home.shared_for.store(home.shared_for.load(Relaxed) - 1, Relaxed);
+        home.set_detour(Detour::Shared(entries_left - 1));
     } else {
-        home.shared_for.store(SHARED_FOR, Relaxed);
+        home.set_detour(Detour::Shared(SHARED_FOR));
         guess.set(word.to_bits());
     }
     Some(displaced)
@@ -84,8 +88,18 @@ pub(super) fn take_shared(me: Current, home: &Slot, place: Place<'_>) -> Option<
 /// Spins for a monitor that the fast path found taken. Failure gives the manners to go on with.
 #[inline]
 pub(super) fn on_collision(me: Current, place: Place<'_>) -> Result<Word, Manners> {
+    let had_turn = matches!(me.record().held.home(place.key()).detour(), Detour::Turn(_));
     let manners = judge_manners(me, place);
-    look(me, place, manners).ok_or(manners)
+    if manners == Manners::Eager {
+        return look(me, place).ok_or(manners);
+    }
+    // The heir that ended our turn may have lost its core to us, and only seem to have left.
+    if had_turn {
+        return Err(manners);
+    }
+    let tripwire = Tripwire::lay(place);
+    stand_back(ABANDONED);
+    tripwire.is_intact().then(|| try_take(me, place)).flatten().ok_or(manners)
 }
 
 /// The same for a monitor that is being shared, for as long as the last judgement stands.
@@ -106,19 +120,26 @@ fn judge_manners(me: Current, place: Place<'_>) -> Manners {
         return Manners::Eager;
     }
     let history = &me.local().locking;
-    let shared_for = &me.record().held.home(place.key()).shared_for;
+    let home = me.record().held.home(place.key());
     let now = Moment::now();
     let (then, entries_then) = history.pace_mark.replace((now, history.entries.get()));
     let entries = history.entries.get().wrapping_sub(entries_then).saturating_add(1);
     // Sharing makes each entry take about twice as long.
-    let slowdown = if shared_for.load(Relaxed) > 0 { 2 } else { 1 };
-    if now.since(then) < (history.transfer_time.get() / 2 + FAST_PACE) * slowdown * entries {
-        shared_for.store(0, Relaxed);
+    let slowdown = if matches!(home.detour(), Detour::Shared(_)) { 2 } else { 1 };
+    let is_fast =
+        now.since(then) < (history.transfer_time.get() / 2 + FAST_PACE) * slowdown * entries;
+    if is_fast {
+        home.set_detour(Detour::None);
         return Manners::Polite;
     }
-    shared_for.store(SHARED_FOR, Relaxed);
+    home.set_detour(Detour::Shared(SHARED_FOR));
     history.eager_collisions.set(COLLISIONS_PER_JUDGEMENT);
     Manners::Eager
+}
+
+/// Adds entries that may have been biased, and so weren't counted, to the caller's pace.
+pub(super) fn count_pace(me: Current, entries: u32) {
+    me.local().locking.pace_mark.update(|(then, before)| (then, before.wrapping_sub(entries)));
 }
 
 /// Keeps the time that the caller spent in a queue out of its next judgement.
@@ -127,15 +148,14 @@ pub(super) fn restart_pace(me: Current, now: Moment) {
     history.pace_mark.set((now, history.entries.get()));
 }
 
-/// Watches the word for a moment, and takes the monitor if manners allow.
-pub(super) fn look(me: Current, place: Place<'_>, manners: Manners) -> Option<Word> {
+/// Watches the word for a moment, and takes the first chance.
+pub(super) fn look(me: Current, place: Place<'_>) -> Option<Word> {
     if !sys::is_multiprocessor() {
         return try_take(me, place);
     }
     let history = &me.local().locking;
-    let mut before = Moment::now();
+    let (mut before, mut last) = (Moment::now(), None);
     let give_up = before + history.spin_time.get().max(SHORTEST_SPIN);
-    let (mut last, mut open_since) = (None, None);
     loop {
         let (word, now) = (place.load(), Moment::now());
         if last.replace(word).is_some_and(|last| last != word) {
@@ -143,22 +163,31 @@ pub(super) fn look(me: Current, place: Place<'_>, manners: Manners) -> Option<Wo
             history.transfer_time.update(|time| (time * 7 + sample) / 8);
         }
         let displaced = match word.state() {
-            State::Open
-                if manners == Manners::Eager
-                    || word.is_vacated()
-                    || before.since(*open_since.get_or_insert(now)) >= ABANDONED =>
-            {
-                place.claim(word, me.record().index)
-            }
-            State::Reserved => return None,
-            State::Held(_) if open_since.is_some() => return None,
-            State::Open | State::Held(_) => None,
+            State::Open => place.claim(word, me.record().index),
             State::Biased(_) | State::Revoked(_) => bias::take(me, place, word),
+            State::Held(_) => None,
+            State::Reserved => return None,
         };
         if displaced.is_some() || now > give_up && !word.is_open() {
             return displaced;
         }
         before = now;
+    }
+}
+
+/// Tells whether a monitor's last owner is still using it, at next to no cost to that thread.
+pub(super) struct Tripwire(Option<&'static Entry>);
+
+impl Tripwire {
+    pub(super) fn lay(place: Place<'_>) -> Self {
+        // An inflated word names its owner only while it is held.
+        let owner = (0..QUICK_TRIES).find_map(|_| place.load().last_owner());
+        let entry = owner.map(|owner| &owner.record().held.home(place.key()).entry);
+        Self(entry.inspect(|entry| entry.lay_tripwire()))
+    }
+
+    pub(super) fn is_intact(&self) -> bool {
+        self.0.is_none_or(Entry::has_tripwire)
     }
 }
 
@@ -189,7 +218,7 @@ pub(super) fn after_notify(me: Current, place: Place<'_>) -> Option<Word> {
         }
     }
     learnt.set(delay / 2);
-    try_take(me, place).or_else(|| look(me, place, Manners::Eager))
+    try_take(me, place).or_else(|| look(me, place))
 }
 
 /// Adapts the caller's spin to a monitor that stayed taken for `extra` after it gave up.

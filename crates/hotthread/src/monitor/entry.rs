@@ -19,7 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::bias;
-use super::compete::{self, Manners};
+use super::compete::{self, Manners, Tripwire};
+use super::turn::{self, TURN};
 use super::word::{Place, State, Word};
 use crate::counters::Counter;
 use crate::sys::{Moment, fence};
@@ -33,11 +34,9 @@ use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record};
 
-/// How long the heir can be overtaken. Longer turns help a fight's throughput, and hurt its waits.
-const TURN: Duration = Duration::from_micros(500);
-/// An heir that finds the monitor in constant use stands back for longer each time, and beyond the
+/// A polite heir stands back for longer each time that it finds the monitor in use, and beyond the
 /// longest pause it naps. Watching would only make each exit wake it.
-const FIRST_PAUSE: Duration = Duration::from_micros(1);
+const FIRST_PAUSE: Duration = Duration::from_micros(8);
 const LONGEST_PAUSE: Duration = Duration::from_micros(16);
 const NAP: Duration = Duration::from_micros(50);
 
@@ -49,28 +48,41 @@ pub(super) fn acquire(
     label: Label,
     patience: Patience,
 ) -> Result<(), GaveUp> {
-    let list = |place: Place<'_>, displaced: Word| {
-        me.set_hold(place.key(), Hold { displaced: displaced.to_bits(), depth: 0 });
-    };
     let may_wait = patience.deadline != Moment::PAST;
     // With its home taken, the fast path didn't try.
     if (!may_wait || !me.record().held.home(place.key()).entry.is_empty())
         && let Some(displaced) = compete::try_take(me, place)
     {
-        list(place, displaced);
+        list(me, place, displaced);
         return Ok(());
     }
     if !may_wait {
         return Err(GaveUp::TimedOut);
     }
-    compete::on_collision(me, place).map(|displaced| list(place, displaced)).or_else(|manners| {
-        let reason = Reason::on(Activity::Entering, place.key(), label);
-        let door = Door::open(me, reason, patience).with_stand_in(&STAND_IN);
-        let displaced = Entrant { me, place, door: &door, manners }.queue_up()?;
-        list(place.followed(me.record()), displaced);
-        door.succeed();
-        Ok(())
-    })
+    compete::on_collision(me, place)
+        .map(|displaced| list(me, place, displaced))
+        .or_else(|manners| queue_for(me, place, label, patience, manners))
+}
+
+/// [`acquire`] with no attempt to overtake the queue.
+pub(super) fn queue_for(
+    me: Current,
+    place: Place<'_>,
+    label: Label,
+    patience: Patience,
+    manners: Manners,
+) -> Result<(), GaveUp> {
+    let reason = Reason::on(Activity::Entering, place.key(), label);
+    let door = Door::open(me, reason, patience).with_stand_in(&STAND_IN);
+    let displaced = Entrant { me, place, door: &door, manners }.queue_up()?;
+    list(me, place.followed(me.record()), displaced);
+    door.succeed();
+    Ok(())
+}
+
+#[inline]
+fn list(me: Current, place: Place<'_>, displaced: Word) {
+    me.set_hold(place.key(), Hold { displaced: displaced.to_bits(), depth: 0 });
 }
 
 /// A thread that is blocked on a monitor.
@@ -113,19 +125,32 @@ impl<'a> Entrant<'a> {
             if let Some(displaced) = self.take_if_reserved() {
                 return Ok(displaced);
             }
-            let manners =
-                if me.record().node.due().has_passed() { Manners::Eager } else { self.manners };
-            match compete::look(me, self.place(), manners) {
-                Some(displaced) => return Ok(displaced),
-                None if manners == Manners::Eager => self.sleep_until_exit()?,
-                None if pause <= LONGEST_PAUSE => {
-                    compete::stand_back(pause);
-                    pause *= 2;
-                }
-                None => self.door.nap(NAP)?,
+            let is_eager = self.manners == Manners::Eager || me.record().node.due().has_passed();
+            let won = if is_eager { self.take_or_sleep()? } else { self.take_if_abandoned(pause)? };
+            if let Some(displaced) = won {
+                return Ok(displaced);
             }
+            pause = pause.saturating_mul(2);
             self.door.check()?;
         }
+    }
+
+    fn take_or_sleep(&self) -> Result<Option<Word>, GaveUp> {
+        let won = compete::look(self.me, self.place());
+        if won.is_none() {
+            self.sleep_until_exit()?;
+        }
+        Ok(won)
+    }
+
+    fn take_if_abandoned(&self, pause: Duration) -> Result<Option<Word>, GaveUp> {
+        let tripwire = Tripwire::lay(self.place());
+        if pause <= LONGEST_PAUSE {
+            compete::stand_back(pause);
+        } else {
+            self.door.nap(NAP)?;
+        }
+        Ok(tripwire.is_intact().then(|| compete::try_take(self.me, self.place())).flatten())
     }
 
     fn take_if_reserved(&self) -> Option<Word> {
@@ -173,6 +198,9 @@ impl<'a> Entrant<'a> {
         outcome = outcome.or_else(|gave_up| self.take_if_reserved().ok_or(gave_up));
         let now = Moment::now();
         compete::restart_pace(self.me, now);
+        if outcome.is_ok() && self.manners == Manners::Polite {
+            turn::begin(self.me, self.place(), now);
+        }
         if let Some(heir) = queue.front() {
             heir.node.set_due(now + TURN);
             match outcome {

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::compete::Manners;
 use super::word::{Place, State, Word};
-use super::{bias, compete, entry};
+use super::{bias, compete, entry, turn};
 use crate::sys::{self, Moment, fence};
 use crate::thread::Current;
 use crate::thread::door::{GaveUp, Patience};
-use crate::thread::held::{Hold, Slot};
+use crate::thread::held::{Detour, Hold, Slot};
 use crate::thread::reason::Label;
 
 /// Whether the owner may enter again.
@@ -67,12 +68,21 @@ impl Locker {
         face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Entered, Refusal> {
-        if self.home.shared_for.load(Relaxed) > 0 {
-            return enter_shared(place, face, patience()).map(|()| Entered::Otherwise);
+        let otherwise = |()| Entered::Otherwise;
+        if self.home.has_detour() {
+            cold_path();
+            match self.home.detour() {
+                Detour::Shared(left) => {
+                    return enter_shared(place, face, patience(), left).map(otherwise);
+                }
+                Detour::Turn(0) => return mind_turn(place, face, patience()).map(otherwise),
+                Detour::Turn(left) => self.home.set_detour(Detour::Turn(left - 1)),
+                Detour::None => {}
+            }
         }
         match self.enter_fast(place, face.nesting) {
             Some(entered) => Ok(entered),
-            None => enter_slow(place, face, patience()).map(|()| Entered::Otherwise),
+            None => enter_slow(place, face, patience()).map(otherwise),
         }
     }
 
@@ -177,6 +187,11 @@ impl Locker {
     }
 }
 
+/// Tells the compiler to lay a branch out of the way.
+#[cold]
+#[inline(always)]
+fn cold_path() {}
+
 /// Undoes [`Entered::Biased`], even if the bias has been revoked since.
 #[inline(always)]
 pub(super) fn exit_biased(home: &Slot, place: Place<'_>) {
@@ -193,17 +208,38 @@ fn back_out(home: &Slot, place: Place<'_>) {
 
 /// Enters a monitor that threads on several cores keep passing around.
 #[inline(never)]
-fn enter_shared(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
+fn enter_shared(
+    place: Place<'_>,
+    face: Face,
+    patience: Patience,
+    left: u16,
+) -> Result<(), Refusal> {
     let locker @ Locker { me, home } = Locker::of(place);
-    let may_spin = patience.deadline != Moment::PAST;
+    let may_wait = patience.deadline != Moment::PAST;
     if home.entry.is_empty()
-        && let Some(displaced) = compete::take_shared(me, home, place)
-            .or_else(|| may_spin.then(|| compete::on_shared_collision(me, place))?)
+        && let Some(displaced) = compete::take_shared(me, home, place, left)
+            .or_else(|| may_wait.then(|| compete::on_shared_collision(me, place))?)
     {
         locker.list_at_home(place, displaced);
         return Ok(());
     }
     enter_slow(place, face, patience)
+}
+
+/// Enters a monitor in the caller's turn, or queues for it if that is over.
+#[cold]
+#[inline(never)]
+fn mind_turn(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
+    let locker @ Locker { me, home } = Locker::of(place);
+    if turn::is_over(me, home, place)
+        && patience.deadline != Moment::PAST
+        && locker.hold(place).is_none()
+    {
+        bias::give_up(me, place);
+        return entry::queue_for(me, place, face.label, patience, Manners::Polite)
+            .map_err(Refusal::GaveUp);
+    }
+    locker.enter(place, face, || patience).map(drop)
 }
 
 #[cold]

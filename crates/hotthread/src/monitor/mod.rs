@@ -1,7 +1,8 @@
 //! Monitors: a lock and a wait set in one 32-bit word.
 //!
 //! [`word`] tabulates the states. [`lock`] has the fast paths, [`bias`] grants and revokes biases,
-//! [`compete`] spins, [`entry`] queues and wakes, and [`wait_set`] waits and notifies.
+//! [`compete`] spins, [`entry`] queues and wakes, [`turn`] shares out a busy monitor, and
+//! [`wait_set`] waits and notifies.
 //! [`relocate`] follows monitors that a collector has moved.
 //!
 //! M1. A thread holds a monitor if the word names it *and* its own list has the address. Either
@@ -23,6 +24,7 @@ mod moving;
 mod raw;
 mod reentrant;
 mod relocate;
+mod turn;
 mod typed;
 mod wait_set;
 mod word;

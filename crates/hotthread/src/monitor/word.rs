@@ -107,6 +107,11 @@ impl Word {
         if self.0 & INFLATED != 0 { self.thread() } else { None }
     }
 
+    /// The thread that has the monitor, or had it last, if the word tells.
+    pub(super) fn last_owner(self) -> Option<Index> {
+        if self.0 & INFLATED == 0 { self.thread() } else { None }
+    }
+
     /// What `owner`, who takes the monitor in this state, will leave behind.
     #[inline(always)]
     pub(super) fn displaced_by(self, owner: Index) -> Self {

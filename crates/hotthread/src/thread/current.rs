@@ -44,6 +44,8 @@ pub(crate) struct LockingHistory {
     pub(crate) next_sample: Cell<u32>,
     /// Raised by each revocation.
     pub(crate) bias_price: Cell<u32>,
+    /// When it should give way, if it is having a turn.
+    pub(crate) turn_ends: Cell<Moment>,
     /// The open word that it last took over from another thread.
     pub(crate) last_shared_word: Cell<u32>,
     /// How long it holds off after a notify.
@@ -75,6 +77,7 @@ per_thread! {
             entries: Cell::new(0),
             next_sample: Cell::new(1),
             bias_price: Cell::new(0),
+            turn_ends: Cell::new(Moment::PAST),
             last_shared_word: Cell::new(0),
             reentry_delay: Cell::new(0),
             eager_collisions: Cell::new(0),

@@ -19,6 +19,9 @@ use crate::sys::shim::{AtomicU32, AtomicUsize, scaled};
 
 const SLOT_BITS: u32 = scaled(6, 1);
 
+/// An empty slot, which another thread has marked to see whether the slot is in use.
+const TRIPWIRE: usize = 1;
+
 /// What a thread knows about a monitor that it holds.
 #[derive(Clone, Copy)]
 pub(crate) struct Hold {
@@ -45,7 +48,7 @@ impl Entry {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.address.load(Relaxed) == 0
+        self.address.load(Relaxed) <= TRIPWIRE
     }
 
     /// For the thread itself.
@@ -71,9 +74,18 @@ impl Entry {
         self.address.store(0, Release);
     }
 
+    /// For another thread. Marks the slot if it is empty, until its thread next uses it.
+    pub(crate) fn lay_tripwire(&self) {
+        let _ = self.address.compare_exchange(0, TRIPWIRE, Relaxed, Relaxed);
+    }
+
+    pub(crate) fn has_tripwire(&self) -> bool {
+        self.address.load(Relaxed) == TRIPWIRE
+    }
+
     #[inline]
     pub(super) fn key(&self) -> Option<Key> {
-        Some(self.address.load(Relaxed)).filter(|&bits| bits != 0).map(Key::from_bits)
+        Some(self.address.load(Relaxed)).filter(|&bits| bits > TRIPWIRE).map(Key::from_bits)
     }
 
     #[inline]
@@ -105,13 +117,47 @@ pub(crate) struct Slot {
     /// The reasons for a slow exit from any monitor whose home this is: the number of threads that
     /// sleep until such an exit, plus [`Slot::NEEDS_FENCE`].
     pub(crate) alerts: AtomicU32,
-    /// For how many more entries the thread expects another core to have had the monitor last.
-    pub(crate) shared_for: AtomicU32,
+    detour: AtomicU32,
+}
+
+/// Why a thread's entries to a monitor leave the fast path. Only speed depends on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detour {
+    None,
+    /// For this many more entries, another core has probably had the monitor last.
+    Shared(u16),
+    /// Others are queued, and the thread reads the clock after this many more entries.
+    Turn(u16),
 }
 
 impl Slot {
     /// Exits need a real fence. Set until the thread has seen that the heavy fence is enabled.
     pub(crate) const NEEDS_FENCE: u32 = 1 << 31;
+    const TURN: u32 = 1 << u16::BITS;
+
+    #[inline(always)]
+    pub(crate) fn has_detour(&self) -> bool {
+        self.detour.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn detour(&self) -> Detour {
+        match self.detour.load(Relaxed) {
+            0 => Detour::None,
+            bits @ ..Self::TURN => Detour::Shared(bits as u16),
+            bits => Detour::Turn(bits as u16),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_detour(&self, detour: Detour) {
+        let bits = match detour {
+            Detour::None => 0,
+            Detour::Shared(entries) => entries.into(),
+            Detour::Turn(entries) => Self::TURN | u32::from(entries),
+        };
+        self.detour.store(bits, Relaxed);
+    }
 }
 
 /// Aligned, so that those who wake the thread don't disturb its locking.
@@ -126,7 +172,7 @@ impl Held {
         let slot = |_| Slot {
             entry: Entry::new(),
             alerts: AtomicU32::new(Slot::NEEDS_FENCE),
-            shared_for: AtomicU32::new(0),
+            detour: AtomicU32::new(0),
         };
         Self { slots: std::array::from_fn(slot), spill: Spill::new() }
     }
