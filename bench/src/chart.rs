@@ -32,6 +32,8 @@ const LEFT: f64 = 260.0;
 const RIGHT: f64 = 610.0;
 const TOP: f64 = 58.0;
 const LINE: f64 = 26.0;
+/// More labels than this would touch.
+const MOST_MARKS: usize = 8;
 
 pub fn is_headline(row: &str) -> bool {
     HEADLINES.iter().any(|(name, _)| *name == row)
@@ -66,7 +68,7 @@ fn svg(bars: &[Bar]) -> String {
         |ratio: f64| LEFT + (RIGHT - LEFT) * (ratio / marks[0]).log2() / (marks.len() - 1) as f64;
     let bottom = TOP + LINE * bars.len() as f64;
     let height = bottom + 28.0;
-    let title = "How many times as fast as the best alternative hotthread is";
+    let title = "hotthread's speed against the best alternative";
     let mut lines = vec![
         format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" font-family="Helvetica, Arial, sans-serif" font-size="14" fill="{INK}">"#
@@ -77,7 +79,8 @@ fn svg(bars: &[Bar]) -> String {
             r#"<text x="8" y="42" font-size="13">The fastest peer's time over hotthread's, from one run, on a logarithmic scale</text>"#
         ),
     ];
-    for &mark in &marks {
+    let stride = marks.len().div_ceil(MOST_MARKS);
+    for &mark in marks.iter().filter(|mark| mark.log2().round() as i32 % stride as i32 == 0) {
         let (x, y, opacity) = (x(mark), bottom + 18.0, if mark == 1.0 { 1.0 } else { 0.25 });
         lines.push(format!(
             r#"<path d="M{x:.1} {TOP}V{bottom}" stroke="{INK}" stroke-opacity="{opacity}"/><text x="{x:.1}" y="{y}" font-size="12" text-anchor="middle">{mark}x</text>"#
