@@ -52,6 +52,10 @@ counters! {
     Sleep => sleeps,
     /// An interrupt ended a system call that waited for a descriptor.
     Ring => rings,
+    /// An entry queue followed its monitor to a new address.
+    QueueMove => queue_moves,
+    /// A safepoint stopped the first thread of an entry queue, which made way for the next.
+    StepDown => step_downs,
 }
 
 impl Counter {

@@ -230,6 +230,7 @@ fn join_queue(me: &'static Record, key: Key) {
 /// collector, or threads that the collector waits for. The word isn't touched, as it may be moving.
 pub(super) static STAND_IN: StandIn = StandIn {
     step_down: |me| {
+        Counter::StepDown.bump();
         let _moves = MOVES.lock();
         let key = me.record().notice.object();
         let mut queue = Queue::lock(key);
@@ -250,7 +251,10 @@ pub(super) struct MovingQueue {
 
 pub(super) fn take_queue(mut queue: Queue, key: Key) -> MovingQueue {
     let watching = queue.front().and_then(|heir| heir.node.watching.get());
-    queue.front().inspect(|heir| unwatch(&queue, heir, key));
+    if let Some(heir) = queue.front() {
+        Counter::QueueMove.bump();
+        unwatch(&queue, heir, key);
+    }
     MovingQueue { threads: std::iter::from_fn(|| queue.pop_front()).collect(), watching }
 }
 

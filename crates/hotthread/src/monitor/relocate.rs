@@ -15,13 +15,20 @@ use crate::thread::queue::{Key, MOVES, Queue};
 use crate::thread::status::Activity;
 use crate::thread::{Record, registry};
 
+#[derive(Clone, Copy)]
+enum Fate<'a> {
+    Stayed,
+    Moved(Place<'a>),
+    Died,
+}
+
 /// # Safety
-/// `forward` gives the new place of each monitor that has moved, and of no other. Only the threads
-/// of `records` use such monitors. Each is stopped, blocked, dead, in native code, or the caller,
-/// and stays so until this returns.
+/// `forward` gives the new place of each monitor that has moved, null for one that is gone, and
+/// nothing for any other. Only the threads of `records` use such monitors. Each is stopped, blocked,
+/// in native code, detached, or the caller, and stays so until this returns.
 pub(crate) unsafe fn relocate(
     records: &[&'static Record],
-    mut forward: impl FnMut(*const RawMonitor) -> Option<NonNull<RawMonitor>>,
+    mut forward: impl FnMut(*const RawMonitor) -> Option<*const RawMonitor>,
 ) {
     let registry = registry::lock();
     let holds: Vec<Vec<_>> = records.iter().map(|r| r.held.list(&registry).collect()).collect();
@@ -29,32 +36,42 @@ pub(crate) unsafe fn relocate(
     let subjects: Vec<_> = records.iter().filter_map(|&r| Some((r, awaited_monitor(r)?))).collect();
 
     // The collector's code runs with no lock held, and before anything has changed.
-    let mut moved = HashMap::new();
+    let mut fates = HashMap::new();
     let keys = holds.iter().flatten().map(|&(key, _)| key).filter(|key| !key.is_shared());
     for key in keys.chain(subjects.iter().map(|&(_, key)| key)) {
-        moved.entry(key).or_insert_with(|| {
-            let new = forward(std::ptr::without_provenance(key.to_bits()))?;
-            // SAFETY: by the caller's promise, the monitor is there now.
-            Some(unsafe { Place::from_raw(new) })
+        fates.entry(key).or_insert_with(|| {
+            let answer = forward(std::ptr::without_provenance(key.to_bits()));
+            match answer.map(|new| NonNull::new(new.cast_mut())) {
+                None => Fate::Stayed,
+                // SAFETY: by the caller's promise, the monitor is there now.
+                Some(Some(new)) => Fate::Moved(unsafe { Place::from_raw(new) }),
+                Some(None) => Fate::Died,
+            }
         });
     }
-    let new_place = |key: Key| moved.get(&key).copied().flatten();
+    let fate_of = |key| fates.get(&key).copied().unwrap_or(Fate::Stayed);
 
     // One monitor's new address may be another's old one, so all are taken out before any is put in.
     let _moves = MOVES.lock();
     let mut registry = registry::lock();
     for (record, holds) in records.iter().zip(holds) {
-        let moving = holds.into_iter().filter_map(|(old, hold)| Some((old, new_place(old)?, hold)));
-        let moving: Vec<_> =
-            moving.map(|(old, new, hold)| (old, new.key(), unbias(record, new, hold))).collect();
-        // SAFETY: the thread is in native code, where it takes this lock, or leaves its list alone.
-        unsafe { record.held.rekey(&moving, &mut registry) };
+        let (mut gone, mut arrived) = (Vec::new(), Vec::new());
+        for (old, hold) in holds {
+            match fate_of(old) {
+                Fate::Stayed => continue,
+                Fate::Moved(new) => arrived.push((new.key(), unbias(record, new, hold))),
+                Fate::Died => {}
+            }
+            gone.push(old);
+        }
+        // SAFETY: by the caller's promise.
+        unsafe { record.held.rekey(&gone, &arrived, &mut registry) };
     }
     drop(registry);
 
     let mut queues = Vec::new();
     for (record, old) in subjects {
-        if let Some(new) = new_place(old) {
+        if let Fate::Moved(new) = fate_of(old) {
             record.notice.move_subject(new.as_ptr().cast());
             queues.push((new.key(), entry::take_queue(Queue::lock(old), old)));
         }

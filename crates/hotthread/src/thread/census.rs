@@ -71,11 +71,3 @@ fn os_thread_of(thread: &Thread, registry: &Registry) -> Option<OsThread> {
         _ => None,
     }
 }
-
-/// The records of threads that ended while holding a lock.
-pub(crate) fn dead_owners() -> Vec<&'static Record> {
-    let registry = registry::lock();
-    let is_dead =
-        |record: &&Record| record.user.get(&registry).as_ref().is_some_and(|user| !user.is_alive());
-    Record::all(&registry).filter(is_dead).collect()
-}

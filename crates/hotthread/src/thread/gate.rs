@@ -16,10 +16,10 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::Current;
 use super::list::Link;
 use super::queue::{self, Key};
 use super::status::Activity;
+use super::{Current, Record};
 use crate::sys::shim::{AtomicU8, AtomicU32};
 use crate::sys::{Moment, Precision, fence};
 
@@ -64,6 +64,15 @@ impl Gate {
             mode: AtomicU32::new(Mode::Absent as u32),
             thread: Link::new(),
         }
+    }
+
+    /// Names the gate's thread, before that attaches.
+    pub(crate) fn assign(&self, thread: &Record) {
+        self.thread.set(Some(thread.index));
+    }
+
+    pub(crate) fn record(&self) -> Option<&'static Record> {
+        self.thread.get().map(|index| index.record())
     }
 
     #[inline(always)]
@@ -181,9 +190,9 @@ impl Gate {
     pub(crate) fn release(&self) {
         if self.is_in(Mode::Stopped)
             && self.restart()
-            && let Some(thread) = self.thread.get()
+            && let Some(thread) = self.record()
         {
-            thread.record().status.wake();
+            thread.status.wake();
         }
     }
 }
@@ -221,7 +230,6 @@ impl Current {
     /// Takes the caller through an absent gate. It waits if that is armed.
     pub(crate) fn attach(self, attachment: Arc<dyn Attachment>) {
         self.local().attachments.0.borrow_mut().push(Arc::clone(&attachment));
-        attachment.gate().thread.set(Some(self.record().index));
         attachment.gate().leave();
     }
 

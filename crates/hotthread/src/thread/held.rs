@@ -5,10 +5,11 @@
 //! hash table, the spill, and is never biased while it is there.
 //!
 //! H1. Only the thread itself adds, changes or removes an entry, except that a collector may
-//!     move entries while the thread is safe.
+//!     move entries while the thread is safe, or after it has detached.
 //! H2. Addresses are compared, never followed: the monitor of a forgotten guard may be gone.
 //! H3. An empty slot has a depth of zero.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Current;
@@ -48,7 +49,8 @@ impl Entry {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.address.load(Relaxed) <= TRIPWIRE
+        // Acquire: a collector may have emptied it while the thread ran native code (H3).
+        self.address.load(Acquire) <= TRIPWIRE
     }
 
     /// For the thread itself.
@@ -165,6 +167,9 @@ impl Slot {
 pub(crate) struct Held {
     slots: [Slot; 1 << SLOT_BITS],
     spill: Spill,
+    /// A collector may come though the thread isn't safe. Set under the registry lock, by the
+    /// thread or once it is dead.
+    stays_movable: AtomicBool,
 }
 
 impl Held {
@@ -174,7 +179,7 @@ impl Held {
             alerts: AtomicU32::new(Slot::NEEDS_FENCE),
             detour: AtomicU32::new(0),
         };
-        Self { slots: std::array::from_fn(slot), spill: Spill::new() }
+        Self { slots: std::array::from_fn(slot), spill: Spill::new(), stays_movable: false.into() }
     }
 
     #[inline(always)]
@@ -189,20 +194,30 @@ impl Held {
         entries.filter_map(|entry| Some((entry.key()?, entry.hold())))
     }
 
-    /// Moves entries from their first key to their second. They go to the spill, as a thread in
+    pub(crate) fn has_any(&self, registry: &Registry) -> bool {
+        self.list(registry).next().is_some()
+    }
+
+    /// From now on a collector may [`rekey`](Self::rekey) this at any time.
+    pub(crate) fn stay_movable(&self) {
+        self.stays_movable.store(true, Relaxed);
+    }
+
+    /// Takes out the entries of `old` and adds those of `new`. They go to the spill, as a thread in
     /// native code may be filling any empty slot.
     ///
     /// # Safety
-    /// The thread is the caller, or is safe throughout, and doesn't use these monitors meanwhile.
-    pub(crate) unsafe fn rekey(&self, moves: &[(Key, Key, Hold)], registry: &mut Registry) {
-        // SAFETY: a safe thread edits its spill only under the lock that we hold.
+    /// The thread is the caller, is safe throughout, or stays movable. It doesn't use these
+    /// monitors meanwhile.
+    pub(crate) unsafe fn rekey(&self, old: &[Key], new: &[(Key, Hold)], registry: &mut Registry) {
+        // SAFETY: such a thread edits its spill only under the lock that we hold.
         let mut spill = unsafe { self.spill.edit(Some(registry)) };
-        for &(old, ..) in moves {
+        for &old in old {
             if !self.home(old).entry.remove(old) {
                 spill.remove(old);
             }
         }
-        for &(_, new, hold) in moves {
+        for &(new, hold) in new {
             // Left by a forgotten guard, it would hide the real entry.
             self.home(new).entry.remove(new);
             spill.set(new, hold);
@@ -251,9 +266,10 @@ impl Current {
 
     #[inline]
     fn edit_spill<R>(self, edit: impl FnOnce(&mut Editor<'_>) -> R) -> R {
-        let mut registry = self.is_native().then(registry::lock);
-        // SAFETY: the only other editor is a collector, which comes while we are blocked or native,
-        // and holds that lock. No caller here nests.
+        let is_exposed = self.is_native() || self.record().held.stays_movable.load(Relaxed);
+        let mut registry = is_exposed.then(registry::lock);
+        // SAFETY: the only other editor is a collector, which comes while we are blocked or
+        // exposed, and holds that lock. No caller here nests.
         edit(&mut unsafe { self.record().held.spill.edit(registry.as_mut()) })
     }
 }

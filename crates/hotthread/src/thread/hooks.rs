@@ -131,7 +131,7 @@ fn jvmti_bits(status: Reading) -> u32 {
         | match status.activity() {
             Running => RUNNABLE,
             Entering | Notified | Requeued | Reentering => BLOCKED_ON_MONITOR_ENTER,
-            Sleeping => waiting | SLEEPING,
+            Sleeping => WAITING | WAITING_WITH_TIMEOUT | SLEEPING,
             Waiting | Joining => waiting | IN_OBJECT_WAIT,
             Parked | Acquiring | Awaiting | Io => waiting | PARKED,
         }

@@ -3,21 +3,25 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::{Mutator, Runtime};
 use crate::thread::gate::{Attachment, Gate};
 use crate::thread::panic::contain;
-use crate::thread::{Current, Thread, registry};
+use crate::thread::registry::{self, Registry};
+use crate::thread::{Current, Thread};
 
 pub(super) struct Place {
     pub(super) gate: Gate,
-    /// How deeply the thread is in native code. Only it touches this and the next two.
+    /// How deeply the thread is in native code. Only it touches this and the next three.
     pub(super) native_depth: AtomicUsize,
     /// The number of its `Mutator`s.
     pub(super) handles: AtomicUsize,
-    pub(super) has_hooks: std::sync::atomic::AtomicBool,
+    /// Whether the thread's one flag hook is this runtime's.
+    pub(super) owns_flag: AtomicBool,
+    /// The same for its state hook.
+    pub(super) owns_observer: AtomicBool,
     /// A compiler's copy of the poll byte. Read and written under the registry lock.
     poll_copy: AtomicPtr<AtomicU8>,
     pub(super) runtime: Runtime,
@@ -35,11 +39,6 @@ impl Place {
     pub(super) fn disarm(&self) {
         self.gate.disarm();
         self.copy_poll_byte();
-    }
-
-    /// A thread that vanished in a fork is safe too.
-    pub(super) fn is_safe(&self) -> bool {
-        self.gate.is_safe() || self.thread.get().is_some_and(|thread| !thread.is_alive())
     }
 
     /// # Safety
@@ -62,12 +61,22 @@ impl Place {
     }
 
     /// The caller has a reference of its own, so no data of the runtime's is dropped under the lock.
-    fn strike_off(&self) {
-        let mut registry = registry::lock();
+    pub(super) fn strike_off(&self, registry: &mut Registry) {
         self.poll_copy.store(std::ptr::null_mut(), Relaxed);
-        let roll = self.runtime.0.roll.get_mut(&mut registry);
+        let roll = self.runtime.0.roll.get_mut(registry);
         roll.members.remove(&self.number);
         self.thread.get().and_then(|thread| roll.by_thread.remove(&thread.id()));
+        if let Some(record) = self.gate.record().filter(|record| record.held.has_any(registry)) {
+            record.held.stay_movable();
+            let mut departed = std::mem::take(&mut self.runtime.0.roll.get_mut(registry).departed);
+            departed.retain(|other| other.index != record.index && other.held.has_any(registry));
+            departed.push(record);
+            self.runtime.0.roll.get_mut(registry).departed = departed;
+        }
+    }
+
+    fn is_wanted_for_handshake(&self) -> bool {
+        self.gate.seems_armed() && self.runtime.0.roll.get(&registry::lock()).stopper.is_none()
     }
 }
 
@@ -78,16 +87,21 @@ impl Attachment for Place {
 
     fn detach(self: Arc<Self>) {
         let me = Current::get();
-        if self.has_hooks.swap(false, Relaxed) {
+        if self.owns_flag.swap(false, Relaxed) {
             // SAFETY: there is no new hook.
-            unsafe {
-                me.set_flag_hook(None);
-                me.set_state_hook(None);
-            }
+            unsafe { me.set_flag_hook(None) };
+        }
+        if self.owns_observer.swap(false, Relaxed) {
+            // SAFETY: the same.
+            unsafe { me.set_state_hook(None) };
         }
         // While the thread runs no stop can be complete, so none sees it half gone.
         self.gate.leave_native();
-        self.strike_off();
+        // A stop is as well served by the thread's going, but a handshake would come to nothing.
+        if self.is_wanted_for_handshake() {
+            self.gate.stop();
+        }
+        self.strike_off(&mut registry::lock());
         me.detach(&self.gate);
         contain(|| drop(self));
     }
@@ -155,7 +169,8 @@ impl Registration {
             gate,
             native_depth: 0.into(),
             handles: 0.into(),
-            has_hooks: false.into(),
+            owns_flag: false.into(),
+            owns_observer: false.into(),
             poll_copy: AtomicPtr::default(),
             runtime: runtime.clone(),
             number: roll.last_number,
@@ -194,6 +209,7 @@ impl Registration {
         if roll.stopper == Some(thread.id()) {
             place.disarm();
         }
+        place.gate.assign(me.record());
         drop(registry);
         me.attach(Arc::clone(place) as _);
         Mutator::new(Arc::clone(place))
@@ -203,7 +219,7 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         if self.0.thread().is_none() {
-            self.0.0.strike_off();
+            self.0.0.strike_off(&mut registry::lock());
         }
     }
 }

@@ -29,7 +29,10 @@
 // V1. A runtime has one coordinator at a time, for a stop or a handshake. They take turns in order.
 // V2. Gates are armed and disarmed under the registry lock, under which members also come and go.
 //     So one that joins during a stop is armed from the start.
+// V3. A coordinator that is a member of some other runtime can be stopped by that one. Two such
+//     could each hold the other for ever, so they also take turns among themselves.
 
+mod fork;
 mod handshake;
 mod member;
 mod mutator;
@@ -44,3 +47,7 @@ pub use runtime::Runtime;
 pub use stop::{StopTimedOut, Stopped};
 
 pub use crate::thread::hooks::InterruptFlag;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/runtimes.md")]
+struct Manual;

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use super::member::Place;
 use super::{InterruptFlag, Member, Runtime};
@@ -36,11 +36,8 @@ impl Mutator {
 
     pub(super) fn find(is_wanted: impl Fn(&Place) -> bool) -> Option<Self> {
         let attachments = Current::existing()?.attachments();
-        let places = attachments
-            .iter()
-            .rev()
-            .filter_map(|a| (a.clone() as Arc<dyn Any + Send + Sync>).downcast().ok());
-        places.into_iter().find(|place: &Arc<Place>| is_wanted(place)).map(Self::new)
+        let found = attachments.iter().rfind(|&other| place_of(other).is_some_and(&is_wanted))?;
+        (Arc::clone(found) as Arc<dyn Any + Send + Sync>).downcast().ok().map(Self::new)
     }
 
     pub(super) fn new(place: Arc<Place>) -> Self {
@@ -62,6 +59,8 @@ impl Mutator {
     }
 
     /// Stops here if a stop or a handshake wants the thread. Otherwise it is a load and a branch.
+    ///
+    /// While it is stopped, the thread is safe for its other runtimes too.
     #[inline(always)]
     pub fn poll(&self) {
         if self.place().gate.seems_armed() {
@@ -112,7 +111,7 @@ impl Mutator {
     /// neither count as safe nor stop.
     ///
     /// A stop waits for it, so it must not wait for a thread that a stop may hold. A lock that is
-    /// only ever held inside `no_safepoint`, or by the collector, is fine.
+    /// only ever held inside `no_safepoint`, or while the world is stopped, is fine.
     pub fn no_safepoint<R>(&self, work: impl FnOnce() -> R) -> R {
         self.managed(|| self.place().gate.pinned(work))
     }
@@ -132,30 +131,46 @@ impl Mutator {
     ///
     /// Only the thread itself consults the flag, and never while it counts as blocked. So the flag
     /// may be in an object that moves, unless the thread blocks in native code. The thread still
-    /// answers [`Thread::interrupt`] too. A panic in `flag` counts as "not set".
+    /// answers [`Thread::interrupt`] too. A panic in `flag` counts as "not set". A thread has
+    /// one such flag, so this replaces any that it had.
     ///
     /// # Safety
     /// `flag` is called in the middle of blocking calls. It must not call this library, or use a
     /// guard of one of its locks.
     pub unsafe fn use_interrupt_flag(&self, flag: impl InterruptFlag + 'static) {
-        self.place().has_hooks.store(true, Relaxed);
-        // SAFETY: by the caller's promise.
-        unsafe { Current::get().set_flag_hook(Some(Box::new(flag))) }
+        if self.claim_hook(|place| &place.owns_flag) {
+            // SAFETY: by the caller's promise.
+            unsafe { Current::get().set_flag_hook(Some(Box::new(flag))) }
+        }
     }
 
     /// Calls `observer` with the thread's state, now and at each change until it detaches. States
     /// are encoded as by JVMTI's `GetThreadState`.
     ///
     /// The thread makes the calls itself, and never while it counts as blocked. The exception is a
-    /// notified waiter's change to BLOCKED, which the notifier reports. Calls never overlap.
+    /// notified waiter's change to BLOCKED, which the notifier reports. Calls never overlap. A
+    /// thread has one observer, so this replaces any that it had.
     ///
     /// # Safety
     /// `observer` is called in the middle of blocking calls. It must not call this library, or use
     /// a guard of one of its locks.
     pub unsafe fn on_state_change(&self, observer: impl Fn(u32) + Send + Sync + 'static) {
-        self.place().has_hooks.store(true, Relaxed);
-        // SAFETY: by the caller's promise.
-        unsafe { Current::get().set_state_hook(Some(Box::new(observer))) }
+        if self.claim_hook(|place| &place.owns_observer) {
+            // SAFETY: by the caller's promise.
+            unsafe { Current::get().set_state_hook(Some(Box::new(observer))) }
+        }
+    }
+
+    /// Makes a hook this runtime's to remove. It fails if the thread has detached by ending, as
+    /// nothing would then keep the hook from the next user of its record.
+    fn claim_hook(&self, owns: fn(&Place) -> &AtomicBool) -> bool {
+        let is_attached = !self.place().gate.is_in(Mode::Absent);
+        if is_attached {
+            for place in Current::get().attachments().iter().filter_map(place_of) {
+                owns(place).store(std::ptr::eq(place, self.place()), Relaxed);
+            }
+        }
+        is_attached
     }
 
     #[inline(always)]
@@ -180,6 +195,10 @@ impl Mutator {
             place.gate.enter(Mode::Native);
         }
     }
+}
+
+fn place_of(attachment: &Arc<dyn Attachment>) -> Option<&Place> {
+    (&**attachment as &dyn Any).downcast_ref()
 }
 
 struct RestoreDepth<'a>(&'a Mutator, usize);

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use super::member::{Place, Registration};
 use super::turn::Turn;
-use super::{Member, Mutator};
+use super::{Member, Mutator, fork};
+use crate::sys::shim::global;
 use crate::sys::{Moment, fence};
 use crate::thread::door::{Door, Patience};
 use crate::thread::queue::{self, Key};
 use crate::thread::reason::Reason;
 use crate::thread::registry::{self, Guarded};
 use crate::thread::status::Activity;
-use crate::thread::{Current, Thread, ThreadId};
+use crate::thread::{Current, Record, Thread, ThreadId};
 
 /// A set of threads that can be stopped together. Clones refer to the same runtime, and different
 /// runtimes don't stop each other.
@@ -21,8 +22,13 @@ use crate::thread::{Current, Thread, ThreadId};
 pub struct Runtime(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    turn: Turn,
+    pub(super) turn: Turn,
     pub(super) roll: Guarded<Roll>,
+}
+
+global! {
+    /// Taken after a runtime's own turn, by a coordinator that belongs to another runtime (V3).
+    pub(super) static OUTSIDERS: Turn = Turn::new();
 }
 
 #[derive(Default)]
@@ -33,17 +39,22 @@ pub(super) struct Roll {
     pub(super) last_number: u64,
     /// The thread that has stopped the world, or is stopping it.
     pub(super) stopper: Option<ThreadId>,
+    /// Of threads that held a lock when they detached. It may be a monitor that goes on moving.
+    pub(super) departed: Vec<&'static Record>,
 }
 
 impl Runtime {
-    /// A runtime with no threads. Unless [`Options`](crate::Options) forbid it, this enables the heavy fence, which
-    /// can take 20 ms once.
+    /// A runtime with no threads. Unless [`Options`](crate::Options) forbid it, this enables
+    /// the heavy fence, which can take 20 ms once.
     #[must_use]
     pub fn new() -> Self {
         // Adoption reads the options.
-        Current::get();
+        let me = Current::get();
         fence::enable();
-        Self(Arc::new(Shared { turn: Turn::new(), roll: Guarded::new(Roll::default()) }))
+        let roll = Guarded::new(Roll::default());
+        let runtime = Self(Arc::new(Shared { turn: Turn::new(), roll }));
+        fork::watch(me, &runtime);
+        runtime
     }
 
     /// Attaches the calling thread, which waits first if another has stopped the world. If it is
@@ -109,6 +120,8 @@ pub(super) enum Target {
 pub(super) struct Operation {
     pub(super) runtime: Runtime,
     target: Target,
+    coordinator: ThreadId,
+    is_outsider: bool,
 }
 
 impl Operation {
@@ -122,12 +135,18 @@ impl Operation {
         if runtime.0.turn.take(me, patience).is_err() {
             return Err(stragglers(runtime));
         }
-        let operation = Self { runtime: runtime.clone(), target };
-        let running = operation.arm(me.thread().id());
+        let is_outsider = Mutator::find(|place| place.runtime != *runtime).is_some();
+        if is_outsider && OUTSIDERS.take_reentrantly(me, patience).is_err() {
+            runtime.0.turn.give_back();
+            return Err(Vec::new());
+        }
+        let coordinator = me.thread().id();
+        let operation = Self { runtime: runtime.clone(), target, coordinator, is_outsider };
+        let running = operation.arm();
         if !running.is_empty() {
             let door = open_door(me, Key::of(&*runtime.0), patience);
             for place in running {
-                if queue::wait_until(&door, place.gate.key(), || place.is_safe()).is_err() {
+                if queue::wait_until(&door, place.gate.key(), || place.gate.is_safe()).is_err() {
                     // The last of them may just have made it.
                     let late = stragglers(runtime);
                     return if late.is_empty() { Ok(operation) } else { Err(late) };
@@ -138,18 +157,18 @@ impl Operation {
     }
 
     /// Gives the targets that aren't safe yet.
-    fn arm(&self, coordinator: ThreadId) -> Vec<Arc<Place>> {
+    fn arm(&self) -> Vec<Arc<Place>> {
         let mut registry = registry::lock();
         let roll = self.runtime.0.roll.get_mut(&mut registry);
         if matches!(self.target, Target::World) {
-            roll.stopper = Some(coordinator);
+            roll.stopper = Some(self.coordinator);
         }
-        let own = roll.by_thread.get(&coordinator);
+        let own = roll.by_thread.get(&self.coordinator);
         let others =
             || self.targets(roll).filter(|&place| own.is_none_or(|own| !Arc::ptr_eq(own, place)));
         others().for_each(|place| place.arm());
         fence::heavy();
-        others().filter(|place| !place.is_safe()).cloned().collect()
+        others().filter(|place| !place.gate.is_safe()).cloned().collect()
     }
 
     fn targets<'a>(&'a self, roll: &'a Roll) -> impl Iterator<Item = &'a Arc<Place>> {
@@ -163,6 +182,10 @@ impl Operation {
 
 impl Drop for Operation {
     fn drop(&mut self) {
+        // A fork may have called it off.
+        if !self.runtime.0.turn.is_held_by(self.coordinator) {
+            return;
+        }
         let mut registry = registry::lock();
         let roll = self.runtime.0.roll.get_mut(&mut registry);
         roll.stopper = None;
@@ -170,6 +193,9 @@ impl Drop for Operation {
         fence::full();
         self.targets(roll).for_each(|place| place.gate.release());
         drop(registry);
+        if self.is_outsider {
+            OUTSIDERS.give_back();
+        }
         self.runtime.0.turn.give_back();
     }
 }
@@ -178,7 +204,7 @@ impl Drop for Operation {
 fn stragglers(runtime: &Runtime) -> Vec<Thread> {
     let registry = registry::lock();
     let members = runtime.0.roll.get(&registry).members.values();
-    let late = members.filter(|place| place.gate.seems_armed() && !place.is_safe());
+    let late = members.filter(|place| place.gate.seems_armed() && !place.gate.is_safe());
     late.filter_map(|place| place.thread.get().cloned()).collect()
 }
 

@@ -2,14 +2,13 @@
 
 use std::error::Error;
 use std::fmt;
-use std::ptr::NonNull;
 use std::time::Duration;
 
 use super::runtime::{Operation, Target};
 use super::{Member, Runtime};
 use crate::monitor::{self, RawMonitor};
 use crate::sys::Moment;
-use crate::thread::{Thread, census};
+use crate::thread::{Thread, registry};
 
 impl Runtime {
     /// Waits until every attached thread but the caller is safe, and keeps them so until the result
@@ -25,7 +24,8 @@ impl Runtime {
     /// [`stop_the_world`](Self::stop_the_world) within `timeout`.
     ///
     /// # Errors
-    /// If the time runs out. The threads that had stopped then go on.
+    /// If the time runs out. The threads that had stopped then go on. A caller that is itself held
+    /// by another's stop learns of it only when that one ends.
     pub fn stop_the_world_timeout(&self, timeout: Duration) -> Result<Stopped, StopTimedOut> {
         self.stop_by(Moment::after(timeout))
     }
@@ -57,23 +57,33 @@ impl Stopped {
     ///
     /// `forward` is asked once about each lock that an attached thread holds or waits for, and
     /// answers `None` if that hasn't moved or isn't in the heap. It must check an address before it
-    /// follows it. The old places aren't touched again, so they can then be unmapped.
+    /// follows it. A null answer says that the object has died while locked, and its owner then
+    /// forgets it. The old places aren't touched again, so they can then be unmapped.
+    ///
+    /// The locks of threads that detached or ended while holding them are asked about too.
     ///
     /// # Safety
-    /// - Each answer points to a copy of the old monitor's four bytes, made during this stop.
+    /// - Each answer points to a copy of the old monitor's four bytes, made during this stop. A
+    ///   monitor that a thread waits on or for is alive.
     /// - Monitors that move are used only by this runtime's mutators, outside native code, and are
     ///   blocked on only through [`RawMonitor::enter_raw`] and its like. No reference to one lasts
-    ///   across a safepoint, and no thread detaches while it holds one, unless it is ending.
-    /// - The thread that asked for the stop is the caller, or is safe, or isn't attached.
+    ///   across a safepoint.
+    /// - The thread that asked for the stop is the caller, or isn't attached, or stays in native
+    ///   code or blocked on something that doesn't move.
     pub unsafe fn relocate(
         &self,
-        mut forward: impl FnMut(*const RawMonitor) -> Option<*const RawMonitor>,
+        forward: impl FnMut(*const RawMonitor) -> Option<*const RawMonitor>,
     ) {
-        let members = self.members();
-        let mut records: Vec<_> = members.iter().filter_map(|m| m.thread()?.record()).collect();
-        records.extend(census::dead_owners());
-        let forward = |old| NonNull::new(forward(old)?.cast_mut());
-        // SAFETY: the members are safe, and the caller promises the rest.
+        let registry = registry::lock();
+        let roll = self.0.runtime.0.roll.get(&registry);
+        let members = roll.members.values().filter_map(|place| place.gate.record());
+        let mut records: Vec<_> = members.chain(roll.departed.iter().copied()).collect();
+        drop(registry);
+        // One that departed may be back.
+        records.sort_unstable_by_key(|record| record.index.to_bits());
+        records.dedup_by_key(|record| record.index);
+        // SAFETY: the members are safe, the departed have stayed movable, and the caller promises
+        // the rest.
         unsafe { monitor::relocate(&records, forward) }
     }
 }

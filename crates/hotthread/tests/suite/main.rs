@@ -29,4 +29,5 @@ mod sleep;
 mod soundness;
 mod support;
 mod sync;
+mod vm;
 mod wait;

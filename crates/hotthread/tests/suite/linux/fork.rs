@@ -3,10 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hotthread::ThreadState::*;
+use hotthread::vm::Runtime;
 use hotthread::{JoinError, Priority, ThreadGroup, current};
 use rustix::process::{Pid, WaitOptions, getpriority_process, waitpid};
 
 use crate::support::*;
+use crate::vm::{Poller, stop};
 use crate::wait::{End, notify, waiter};
 
 /// Runs `body` in a child, and requires it to succeed.
@@ -121,5 +123,42 @@ fn a_fork_amid_busy_threads_finds_no_lock_of_the_librarys_taken() {
                 finish(hotthread::spawn(|| visit(raw_monitor())));
             });
         }
+    });
+}
+
+#[test]
+fn a_runtime_forgets_vanished_mutators() {
+    in_each_mode(|| {
+        let runtime = Runtime::new();
+        let (poller, mutator) = (Poller::start(&runtime), runtime.attach());
+        in_child(|| {
+            assert_eq!(stop(&runtime).members(), [mutator.member().clone()]);
+            let poller = Poller::start(&runtime);
+            drop(stop(&runtime));
+            poller.end();
+        });
+        poller.end();
+    });
+}
+
+#[test]
+fn a_vanished_threads_stop_is_called_off_and_the_survivors_is_kept() {
+    isolated("", || {
+        let runtime = Runtime::new();
+        let (mutator, theirs) = (runtime.attach(), runtime.clone());
+        // No safepoint comes between this request and the fork.
+        let stopper = spawn_until(Waiting, move || drop(theirs.stop_the_world()));
+        in_child(|| {
+            mutator.poll();
+            drop(stop(&runtime));
+        });
+        finish(stopper);
+
+        let mut stopped = Some(stop(&runtime));
+        in_child(|| {
+            assert!(elsewhere(|| runtime.stop_the_world_timeout(BRIEF)).is_err());
+            stopped.take();
+            drop(stop(&runtime));
+        });
     });
 }

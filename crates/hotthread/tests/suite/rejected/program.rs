@@ -140,3 +140,35 @@ pub fn a_borrow_lasts_until_the_scope_ends(mut value: u8) {
 pub fn an_unchecked_spawn_is_unsafe() {
     let _ = Builder::new().spawn_unchecked(|| ()); //~ E0133 unsafe
 }
+
+pub fn what_a_collector_needs_crosses_threads() {
+    send::<(vm::Runtime, vm::Stopped, vm::Member, vm::Registration, vm::HandshakeError)>();
+    sync::<(vm::Runtime, vm::Stopped, vm::Member, vm::StopTimedOut)>();
+}
+
+pub fn a_mutator_is_not_send() {
+    send::<vm::Mutator>(); //~ E0277 between threads safely
+}
+
+pub fn a_mutator_is_not_sync() {
+    sync::<vm::Mutator>(); //~ E0277 between threads safely
+}
+
+pub fn a_threads_data_is_shared(member: vm::Member) {
+    let _ = member.set_data(Cell::new(0_i8)); //~ E0277 `Cell<i8>` cannot be shared
+}
+
+pub fn a_handshake_may_run_on_the_other_thread(runtime: vm::Runtime, shared: Rc<i8>) {
+    let _ = runtime.handshake(&current(), move |_| drop(shared)); //~ E0277 `Rc<i8>` cannot be sent
+}
+
+pub fn a_handshake_lends_its_member(runtime: vm::Runtime) {
+    let _ = runtime.handshake(&current(), |member| member); //~ lifetime may not live long enough
+}
+
+pub fn what_the_library_cannot_check_is_unsafe(stopped: vm::Stopped, mutator: vm::Mutator) {
+    stopped.relocate(|_| None); //~ E0133 unsafe
+    mutator.mirror_poll_byte(std::ptr::null()); //~ E0133 unsafe
+    mutator.on_state_change(|_| ()); //~ E0133 unsafe
+    RawMonitor::enter_raw(std::ptr::null()); //~ E0133 unsafe
+}
