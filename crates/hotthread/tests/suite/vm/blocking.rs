@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hotthread::sync::{self, channel};
 use hotthread::{Cancellation, Monitor, ReentrantMonitor};
 
 use super::*;
@@ -48,6 +49,50 @@ fn monitors() {
     assert_safe(|| drop(plain.lock()), |_| drop(guard));
     assert_safe(|| plain.lock().wait().unwrap(), |_| plain.lock().notify());
     assert_safe(|| reentrant.lock().wait().unwrap(), |_| reentrant.lock().notify_all());
+}
+
+#[test]
+fn locks_and_conditions() {
+    let (mutex, reentrant) = (leak(sync::Mutex::new(())), leak(sync::ReentrantMutex::new(())));
+    let (table, condvar) = (leak(sync::RwLock::new(())), leak(sync::Condvar::new()));
+    let guard = mutex.lock();
+    assert_safe(|| drop(mutex.lock()), |_| drop(guard));
+    let guard = reentrant.lock();
+    assert_safe(|| drop(reentrant.lock()), |_| drop(guard));
+    let guard = table.write();
+    assert_safe(|| drop(table.read()), |_| drop(guard));
+    let guard = table.read();
+    assert_safe(|| drop(table.write()), |_| drop(guard));
+    assert_safe(
+        || condvar.wait(&mut mutex.lock()),
+        |_| {
+            assert!(condvar.notify_one());
+            std::thread::sleep(BRIEF);
+            assert!(mutex.try_lock_for(HANG).is_some(), "a stopped thread took the mutex");
+        },
+    );
+}
+
+#[test]
+fn latches_and_their_like() {
+    let (latch, barrier) = (leak(sync::Latch::new(1)), leak(sync::Barrier::new(2)));
+    let (permits, once) = (leak(sync::Semaphore::new(0)), leak(sync::Once::new()));
+    assert_safe(|| latch.wait().unwrap(), |_| latch.count_down());
+    assert_safe(|| barrier.wait().unwrap(), |_| assert!(barrier.wait().is_ok()));
+    assert_safe(|| permits.acquire().unwrap().forget(), |_| permits.release(1));
+    assert_safe(|| once.wait(), |_| once.call_once(|| ()));
+}
+
+#[test]
+fn channels() {
+    for (sender, receiver) in [channel::unbounded(), channel::bounded(0), channel::bounded(1)] {
+        assert_safe(move || receiver.recv().unwrap(), |_| sender.send(()).unwrap());
+    }
+    for capacity in [0, 1] {
+        let (sender, receiver) = channel::bounded(capacity);
+        let overfill = move || (0..=capacity).for_each(|_| sender.send(()).unwrap());
+        assert_safe(overfill, |_| receiver.recv().unwrap());
+    }
 }
 
 #[cfg(unix)]
