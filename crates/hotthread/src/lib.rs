@@ -21,8 +21,6 @@
 //!
 //! A global allocator must not use this library, which itself allocates.
 
-#![cfg_attr(windows, allow(dead_code, reason = "`io` has no back end there"))]
-
 #[cfg(feature = "attach")]
 pub mod attach;
 #[cfg(feature = "counters")]
@@ -30,13 +28,11 @@ pub mod counters;
 #[cfg(not(feature = "counters"))]
 mod counters;
 pub mod inspect;
-#[cfg(unix)]
 pub mod io;
 #[cfg(all(test, loom))]
 mod models;
 mod monitor;
 mod options;
-#[cfg(unix)]
 pub mod process;
 pub mod sync;
 mod sys;

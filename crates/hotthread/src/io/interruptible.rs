@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
+use std::ops::{Deref, Range};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, PoisonError};
@@ -46,6 +47,8 @@ use crate::check_interrupt;
 ///   Linux these are the master side of a pseudo-terminal, other devices, and a terminal or named
 ///   pipe that the process may not open again. On other Unix systems they are all but sockets. If
 ///   the descriptor is yours to change, making it non-blocking closes the gap.
+/// - On Windows a write to the console runs to its end, and a call on a pipe can't be interrupted
+///   while it waits for another thread's call on the same handle.
 /// - A listener is made non-blocking, and so is every socket on Windows. No other flag changes.
 pub struct Interruptible<T> {
     pub(super) inner: T,
@@ -141,7 +144,9 @@ impl<T: Descriptor> Read for &Interruptible<T> {
     }
 
     fn read_vectored(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        if buffers.iter().all(|buffer| buffer.is_empty()) {
+        let batch = first_batch(buffers);
+        let buffers = &mut buffers[batch];
+        if buffers.first().is_none_or(|buffer| buffer.is_empty()) {
             return Ok(check_interrupt().map(|()| 0)?);
         }
         match self.unread.serve(|unread| unread.read_vectored(buffers))? {
@@ -175,12 +180,22 @@ impl<T: Descriptor> Write for &Interruptible<T> {
     }
 
     fn write_vectored(&mut self, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.port.write(&self.inner, buffers, self.write_timeout.get())
+        self.port.write(&self.inner, &buffers[first_batch(buffers)], self.write_timeout.get())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// As many buffers as one call takes, from the first that isn't empty.
+#[inline]
+fn first_batch(buffers: &[impl Deref<Target = [u8]>]) -> Range<usize> {
+    /// `IOV_MAX` on Linux, macOS and the BSDs, and so under Wine.
+    const MOST_BUFFERS: usize = 1024;
+
+    let start = buffers.iter().position(|buffer| !buffer.is_empty()).unwrap_or(0);
+    start..buffers.len().min(start + MOST_BUFFERS)
 }
 
 impl<T: Descriptor> Read for Interruptible<T> {

@@ -5,7 +5,8 @@
 
 // A call is tried in a form that can't block. If it would have blocked, the thread goes through
 // the door and waits on two things: the descriptor, and a `bell` that an interrupt rings. Then it
-// tries again. No data moves during the wait, so giving up loses none.
+// tries again. No data moves during the wait, so giving up loses none. Handles on Windows are the
+// exception, and have their own protocol.
 //
 // A system's back end provides the names that are imported from `os` below, and no more.
 

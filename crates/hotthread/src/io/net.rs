@@ -73,10 +73,10 @@ impl<L: Listener> Interruptible<L> {
     /// # Errors
     /// If the thread is interrupted, the read timeout passes, or the system refuses.
     pub fn accept(&self) -> io::Result<(Interruptible<L::Stream>, L::Addr)> {
-        ioctl_fionbio(&self.inner, true)?;
+        ioctl_fionbio(self.inner.as_fd(), true)?;
         let (stream, peer) = self.when_readable(|_| self.inner.accept_plainly())?;
         // On most systems it inherits the listener's mode.
-        ioctl_fionbio(&stream, false)?;
+        ioctl_fionbio(stream.as_fd(), false)?;
         Ok((Interruptible::new(stream)?, peer))
     }
 
@@ -142,7 +142,7 @@ pub(super) fn connect(
     ioctl_fionbio(&socket, true)?;
     let begin = || match net::connect(&socket, address) {
         Ok(()) => Ok(Readiness::Ready),
-        Err(BEGUN) => Ok(Readiness::Unknown),
+        Err(error) if error == BEGUN => Ok(Readiness::Unknown),
         // From TCP this means that no port is free, which waiting won't cure.
         Err(Errno::WOULDBLOCK) if family != AddressFamily::UNIX => {
             Err(ErrorKind::AddrNotAvailable.into())

@@ -10,7 +10,6 @@ mod group;
 mod heap;
 mod inspect;
 mod interrupt;
-#[cfg(unix)]
 mod io;
 mod join;
 mod life;

@@ -4,7 +4,6 @@
 //! the system has no other way, a call is *gated*: made only when `poll` says that it won't block.
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
-use std::ops::{Deref, Range};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
@@ -62,8 +61,7 @@ impl Port {
         buffers: &mut [IoSliceMut<'_>],
         timeout: Option<Duration>,
     ) -> io::Result<usize> {
-        let (fd, first) = (source.as_fd(), first_batch(buffers));
-        let buffers = &mut buffers[first];
+        let fd = source.as_fd();
         until_ready(fd, Interest::Read, timeout, || self.try_read(fd, buffers))
     }
 
@@ -74,7 +72,7 @@ impl Port {
         buffers: &[IoSlice<'_>],
         timeout: Option<Duration>,
     ) -> io::Result<usize> {
-        let (fd, buffers) = (source.as_fd(), &buffers[first_batch(buffers)]);
+        let fd = source.as_fd();
         until_ready(fd, Interest::Write, timeout, || self.try_write(fd, buffers))
     }
 
@@ -106,16 +104,6 @@ impl Port {
     }
 }
 
-/// As many buffers as one call takes. Were they all empty, its result would look like the end.
-#[inline]
-fn first_batch(buffers: &[impl Deref<Target = [u8]>]) -> Range<usize> {
-    /// `IOV_MAX` on Linux, macOS and the BSDs.
-    const MOST_BUFFERS: usize = 1024;
-
-    let start = buffers.iter().position(|buffer| !buffer.is_empty()).unwrap_or(0);
-    start..buffers.len().min(start + MOST_BUFFERS)
-}
-
 fn gated(
     fd: BorrowedFd<'_>,
     interest: Interest,
@@ -136,7 +124,7 @@ pub(super) fn write_in_pieces(
     /// A reader that keeps up would otherwise keep an interrupt waiting.
     const MOST_PIECES: usize = 256;
 
-    let bytes = buffers.iter().find(|buffer| !buffer.is_empty()).map_or(&[][..], |buffer| buffer);
+    let bytes = buffers.first().map_or(&[][..], |buffer| buffer);
     let mut written = 0;
     for piece in bytes.chunks(piece).take(MOST_PIECES) {
         match gated(fd, Interest::Write, || Ok(write(fd, piece)?)) {

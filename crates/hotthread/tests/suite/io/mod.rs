@@ -7,6 +7,8 @@ mod server;
 mod sockets;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::fmt::Debug;
 use std::io::{self, ErrorKind, Read, Write};
@@ -134,6 +136,36 @@ pub fn check_rivals<T: Descriptor + Sync>(reader: &Interruptible<T>, mut writer:
         }
         rivals.iter().for_each(|rival| rival.thread().interrupt());
         rivals.into_iter().for_each(|rival| rival.join_timeout(HANG).unwrap());
+    });
+}
+
+/// Sends bytes while both ends are interrupted again and again.
+pub fn check_under_fire(reader: impl Descriptor + Send, writer: impl Descriptor + Send) {
+    fn persist(mut call: impl FnMut() -> io::Result<()>) {
+        while let Err(error) = call() {
+            assert!(Interrupted::is(&error), "{error:?}");
+        }
+    }
+
+    let bytes = &pattern(3000);
+    hotthread::scope(|scope| {
+        let sender = scope.spawn(|| {
+            let writer = wrap(writer);
+            for mut piece in bytes.chunks(13) {
+                persist(|| writer.write_remaining(&mut piece));
+            }
+        });
+        let receiver = scope.spawn(|| {
+            let (mut reader, mut received) = (wrap(reader), vec![0; bytes.len()]);
+            received.chunks_mut(17).for_each(|piece| persist(|| reader.read_exact(piece)));
+            received
+        });
+        eventually("all has arrived", || {
+            sender.thread().interrupt();
+            receiver.thread().interrupt();
+            receiver.is_finished()
+        });
+        assert!(receiver.join().unwrap() == *bytes, "a byte was lost or repeated");
     });
 }
 

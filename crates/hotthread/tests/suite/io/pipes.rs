@@ -22,6 +22,12 @@ fn a_large_write_to_a_full_pipe_can_be_interrupted() {
 }
 
 #[test]
+fn no_byte_is_lost_under_a_hail_of_interrupts() {
+    let (reader, writer) = pipe().unwrap();
+    check_under_fire(reader, writer);
+}
+
+#[test]
 fn an_interrupted_read_exact_returns_and_loses_nothing() {
     let (reader, mut writer) = pipe().unwrap();
     let (mut reader, mut buffer) = (wrap(reader), [0; 6]);

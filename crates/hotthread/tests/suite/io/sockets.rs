@@ -18,6 +18,12 @@ fn a_tcp_stream_reads_and_writes() {
 }
 
 #[test]
+fn no_byte_is_lost_under_a_hail_of_interrupts() {
+    let (near, far) = tcp_pair();
+    check_under_fire(near, far);
+}
+
+#[test]
 fn a_socket_keeps_its_timeouts_and_a_clone_gets_them() {
     let (near, _far) = tcp_pair();
     near.set_read_timeout(Some(BRIEF * 5)).unwrap();
