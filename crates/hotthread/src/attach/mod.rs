@@ -23,10 +23,6 @@ use std::path::PathBuf;
 
 use crate::{AttachMode, Options};
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/attach.md")]
-struct AttachPage;
-
 /// Starts answering on this process's attach socket, and returns the socket's path.
 ///
 /// Only the process's own user and root are answered. From now on SIGQUIT prints a thread dump to

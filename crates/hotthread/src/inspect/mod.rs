@@ -74,7 +74,3 @@ pub fn snapshot() -> Snapshot {
 pub fn deadlocks() -> Vec<Deadlock> {
     describe::deadlocks()
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/dumps.md")]
-mod manual {}

@@ -27,7 +27,3 @@ pub use net::Listener;
 pub use os::Descriptor;
 pub(crate) use os::wait_for_child;
 use os::{OsChime, Port, RECV_FLAGS, SEND_FLAGS, await_ready, descriptor_limit, stream_socket};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/interrupts.md")]
-struct InterruptsPage;

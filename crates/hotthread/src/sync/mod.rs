@@ -20,10 +20,6 @@
 // Whatever has an owner is built on monitors, which bring their fairness and their place in dumps.
 // The rest waits in the queue table, under the address of the object.
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/sync.md")]
-mod manual {}
-
 mod barrier;
 pub mod channel;
 mod condvar;

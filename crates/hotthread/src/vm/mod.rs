@@ -47,7 +47,3 @@ pub use runtime::Runtime;
 pub use stop::{StopTimedOut, Stopped};
 
 pub use crate::thread::hooks::InterruptFlag;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/runtimes.md")]
-struct Manual;

@@ -1,5 +1,6 @@
 //! Tests through the public API. They share one binary, which keeps the build short.
 
+mod attach_parsers;
 mod bias;
 mod block_on;
 mod built;

@@ -8,8 +8,6 @@ mod answer;
 mod client;
 mod command;
 mod feed;
-#[cfg(test)]
-mod properties;
 mod quit;
 mod recorder;
 mod request;

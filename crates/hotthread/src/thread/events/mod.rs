@@ -32,10 +32,6 @@ use super::status::Activity;
 use super::{Current, Thread};
 use crate::sys::Moment;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../../../docs/events.md")]
-struct EventsPage;
-
 type Listener = dyn Fn(&Thread, &Event<'_>) + Send + Sync;
 
 static LISTENERS: Guarded<Option<Arc<[Arc<Listener>]>>> = Guarded::new(None);

@@ -9,7 +9,7 @@ use crate::support::stderr;
 
 #[test]
 fn each_unsound_use_is_rejected_for_its_own_reason() {
-    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/rejected/program.rs");
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/rejected/program.rs");
     let (library, scratch) = (built::library(), tempfile::tempdir().unwrap());
     let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
         .args([program, "--edition=2024", "--crate-type=lib", "--emit=metadata"])

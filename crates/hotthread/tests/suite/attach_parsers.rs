@@ -1,10 +1,18 @@
-//! What holds of the parsers for any input.
+//! What holds of the attach socket's parsers for any input. They are private, and need nothing
+//! else of the library.
+
+#[allow(dead_code)]
+#[path = "../../src/attach/linux/command.rs"]
+mod command;
+#[allow(dead_code)]
+#[path = "../../src/attach/linux/request.rs"]
+mod request;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::command::{Command, Format};
-use super::request::{MOST_BYTES, Malformed, Request};
+use self::command::{Command, Format};
+use self::request::{MOST_BYTES, Malformed, Request};
 
 fn frame(operation: &str, [first, second, third]: [&str; 3]) -> Vec<u8> {
     format!("1\0{operation}\0{first}\0{second}\0{third}\0").into_bytes()
