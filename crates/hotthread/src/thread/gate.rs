@@ -86,6 +86,10 @@ impl Gate {
         self.poll.load(Relaxed) != 0
     }
 
+    pub(crate) fn poll_byte(&self) -> *const u8 {
+        (&raw const self.poll).cast()
+    }
+
     /// Goes from running to a safe mode.
     #[inline(always)]
     pub(crate) fn enter(&self, mode: Mode) {

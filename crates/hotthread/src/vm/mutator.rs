@@ -107,6 +107,13 @@ impl Mutator {
         self.place().native_depth.load(Relaxed) > 0
     }
 
+    /// How deeply the thread is in native code. It is 0 in managed code.
+    #[inline]
+    #[must_use]
+    pub fn native_depth(&self) -> usize {
+        self.place().native_depth.load(Relaxed)
+    }
+
     /// Runs managed code that no stop may come into. In it, polls, blocking calls and native code
     /// neither count as safe nor stop.
     ///
@@ -114,6 +121,13 @@ impl Mutator {
     /// only ever held inside `no_safepoint`, or while the world is stopped, is fine.
     pub fn no_safepoint<R>(&self, work: impl FnOnce() -> R) -> R {
         self.managed(|| self.place().gate.pinned(work))
+    }
+
+    /// The byte that [`poll`](Self::poll) tests, for code in another language to load atomically.
+    /// It lasts as long as this mutator, and must not be written.
+    #[must_use]
+    pub fn poll_byte(&self) -> *const u8 {
+        self.place().gate.poll_byte()
     }
 
     /// Keeps a copy of the poll byte at `byte`, such as in a compiler's own thread block. Compiled
@@ -185,8 +199,10 @@ impl Mutator {
         restore
     }
 
+    /// Enters or leaves native code as far as `depth`: a [`managed`](Self::managed) that no closure
+    /// can hold, or the way back after a non-local jump.
     #[inline(always)]
-    fn set_native_depth(&self, depth: usize) {
+    pub fn set_native_depth(&self, depth: usize) {
         let place = self.place();
         place.native_depth.store(depth, Relaxed);
         if depth == 0 {
