@@ -57,7 +57,11 @@ pub(super) struct Locker {
 impl Locker {
     #[inline(always)]
     pub(super) fn of(place: Place<'_>) -> Self {
-        let me = Current::get();
+        Self::by(Current::get(), place)
+    }
+
+    #[inline(always)]
+    pub(super) fn by(me: Current, place: Place<'_>) -> Self {
         Self { me, home: me.record().held.home(place.key()) }
     }
 
@@ -95,14 +99,7 @@ impl Locker {
         sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word == Word::biased(index) {
-            // owner:    list the monitor;  light fence;  read the word
-            // revoker:  mark the word;     heavy fence;  read the list
-            entry.fill(place.key());
-            fence::light();
-            if place.load() == word {
-                return Some(Entered::Biased(self.home));
-            }
-            back_out(self.home, place);
+            return self.list_biased(place, word).then_some(Entered::Biased(self.home));
         } else if word.is_open()
             && let Some(displaced) = place.claim(word, index)
         {
@@ -110,6 +107,42 @@ impl Locker {
             return Some(Entered::Otherwise);
         }
         None
+    }
+
+    /// Lists a monitor whose word was `biased` to the caller, unless that has changed.
+    #[inline(always)]
+    fn list_biased(self, place: Place<'_>, biased: Word) -> bool {
+        // owner:    list the monitor;  light fence;  read the word
+        // revoker:  mark the word;     heavy fence;  read the list
+        self.home.entry.fill(place.key());
+        fence::light();
+        let is_still_biased = place.load() == biased;
+        if !is_still_biased {
+            back_out(self.home, place);
+        }
+        is_still_biased
+    }
+
+    /// Only the cheapest case of [`enter`](Self::enter), so that it compiles to a straight line.
+    #[inline(always)]
+    pub(super) fn enter_if_biased(self, place: Place<'_>) -> bool {
+        let biased = Word::biased(self.me.record().index);
+        !self.home.has_detour()
+            && self.home.entry.is_empty()
+            && place.load() == biased
+            && self.list_biased(place, biased)
+    }
+
+    /// The same for [`exit`](Self::exit).
+    #[inline(always)]
+    pub(super) fn exit_if_biased(self, place: Place<'_>) -> bool {
+        let is_cheapest = self.home.entry.is_for(place.key())
+            && self.home.entry.depth.load(Relaxed) == 0
+            && place.load() == Word::biased(self.me.record().index);
+        if is_cheapest {
+            exit_biased(self.home, place);
+        }
+        is_cheapest
     }
 
     #[inline(always)]

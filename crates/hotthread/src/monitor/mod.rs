@@ -16,6 +16,7 @@
 //! M6. Others change a biased or revoked word only under the lock of the entry queue.
 
 mod bias;
+mod caller;
 mod compete;
 mod entry;
 mod faces;
@@ -29,6 +30,7 @@ mod typed;
 mod wait_set;
 mod word;
 
+pub use caller::Caller;
 pub(crate) use entry::watched_owner;
 pub(crate) use entry::{after_light_exit, unwatch, watch};
 pub(crate) use lock::{Face, Nesting, Refusal};

@@ -65,7 +65,7 @@ impl RawMonitor {
 }
 
 #[inline(always)]
-unsafe fn place<'a>(monitor: *const RawMonitor) -> Place<'a> {
+pub(super) unsafe fn place<'a>(monitor: *const RawMonitor) -> Place<'a> {
     // SAFETY: by the caller's promise, it points to a monitor.
     unsafe { Place::from_raw(NonNull::new_unchecked(monitor.cast_mut())) }
 }

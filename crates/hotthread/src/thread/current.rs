@@ -106,7 +106,11 @@ impl Current {
     /// The calling thread, if it has a record already.
     #[inline(always)]
     pub(crate) fn existing() -> Option<Self> {
-        let local = local();
+        Self::existing_in(local())
+    }
+
+    #[inline(always)]
+    pub(crate) fn existing_in(local: &'static Local) -> Option<Self> {
         Some(Self { local, record: local.record.get()? })
     }
 

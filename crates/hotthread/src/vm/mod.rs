@@ -46,4 +46,5 @@ pub use mutator::{Mutator, wake_for_interrupt};
 pub use runtime::Runtime;
 pub use stop::{StopTimedOut, Stopped};
 
+pub use crate::monitor::Caller;
 pub use crate::thread::hooks::InterruptFlag;
