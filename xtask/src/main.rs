@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod c;
 mod conformance;
 mod loom;
 mod scale;
@@ -18,9 +19,13 @@ enum Task {
     /// Time hotthread beside its peers
     #[command(disable_help_flag = true)]
     Bench(Forwarded),
+    /// Generate the C header
+    CHeader(c::HeaderArgs),
     /// Compare hotthread with the JDK on PATH
     #[command(disable_help_flag = true)]
     Conformance(Forwarded),
+    /// Install the C libraries, their header and their pkg-config files
+    InstallC(c::InstallArgs),
     /// Check the protocols with the loom model checker
     Loom(loom::Args),
     /// Check time with 10,000 threads, and memory over a million
@@ -29,6 +34,8 @@ enum Task {
     /// Check exclusion and progress on real cores; `--sanitizer thread|address` may come first
     #[command(disable_help_flag = true)]
     Stress(stress::Args),
+    /// Run the C example and tests against both libraries
+    TestC(c::TestArgs),
 }
 
 /// Arguments that belong to the program that a task runs.
@@ -43,9 +50,12 @@ fn main() -> anyhow::Result<()> {
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::Bench(forwarded) => bench::run(&shell, &forwarded.args),
+        Task::CHeader(args) => c::header(&shell, &args),
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
+        Task::InstallC(args) => c::install(&shell, &args),
         Task::Loom(args) => loom::run(&shell, &args),
         Task::Scale(forwarded) => scale::run(&shell, &forwarded.args),
         Task::Stress(args) => stress::run(&shell, &args),
+        Task::TestC(args) => c::test(&shell, &args),
     }
 }
