@@ -4,6 +4,7 @@
 //! It makes its own state, runs for the trial's duration, and then asserts that the state is right.
 //! A new group needs only its file, its class if HotSpot takes part, and a line in [`all`].
 
+pub mod c;
 mod contended;
 mod dumps;
 mod sockets;
@@ -27,6 +28,7 @@ pub fn all() -> Vec<Group> {
         sync::mutex(),
         sync::rwlocks(),
         sync::channels(),
+        c::group(),
     ];
     groups.extend(wide::groups());
     groups
