@@ -19,6 +19,26 @@
 //! assert_eq!(worker.join().unwrap(), Err(Interrupted));
 //! ```
 //!
+//! | To | See |
+//! |---|---|
+//! | Start, join and stop threads | [`spawn`], [`Builder`], [`scope`], [`Thread`], [`ThreadGroup`] |
+//! | Lock, wait and notify | [`Monitor`], [`ReentrantMonitor`], [`RawMonitor`] |
+//! | Replace parking_lot or a channel | [`sync`] |
+//! | Interrupt a read, or a wait for a child | [`io`], [`process`], [`on_interrupt`] |
+//! | Cancel a task on a pool | [`Cancellation`] |
+//! | Find out why a program hangs | [`inspect`], [`events`] |
+//! | Stop the world in a language runtime | [`vm`] |
+//! | Change process-wide settings | [`Options`] |
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `usdt` (default) | USDT probes on Linux |
+//! | `stacks` | Native stacks in snapshots |
+//! | `json` | Snapshots as JSON |
+//! | `attach` | The module `attach`, for `jstack` and the `hotthread` command |
+//! | `lock_api` | The module `sync::raw`. It needs Rust 1.95. |
+//! | `counters` | The module `counters` |
+//!
 //! A global allocator must not use this library, which itself allocates.
 
 #[cfg(feature = "attach")]

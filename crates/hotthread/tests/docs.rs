@@ -25,5 +25,13 @@ mod interrupts {}
 mod java {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/migrating.md")]
+mod migrating {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/sync.md")]
 mod sync {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/threads.md")]
+mod threads {}

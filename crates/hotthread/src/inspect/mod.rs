@@ -54,6 +54,12 @@ pub use watchdog::Watchdog;
 ///
 /// Threads go on meanwhile, so each is described at an instant of its own. Even so, no exclusive
 /// lock is shown with two owners, and every deadlock in it is real.
+///
+/// ```
+/// for thread in hotthread::inspect::snapshot().threads {
+///     println!("{} is {} and holds {} locks", thread.name, thread.state, thread.holds.len());
+/// }
+/// ```
 #[must_use]
 pub fn snapshot() -> Snapshot {
     describe::process().0

@@ -15,6 +15,12 @@ use crate::sys::shim::per_thread;
 ///
 /// A thread that this library didn't start is adopted on first use, into the group `main`. It
 /// keeps the name that it has from std, if any.
+///
+/// ```
+/// let me = hotthread::current();
+/// me.set_name("conductor");
+/// assert_eq!(hotthread::current().name(), "conductor");
+/// ```
 #[must_use]
 pub fn current() -> Thread {
     Current::get().thread().clone()

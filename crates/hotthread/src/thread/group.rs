@@ -250,6 +250,16 @@ impl ThreadGroup {
 /// Waits until every thread that this library started has ended, apart from daemons and the
 /// caller. A JVM does this after `main`; a Rust process exits unless `main` calls it.
 ///
+/// ```
+/// use hotthread::Builder;
+///
+/// let worker = hotthread::spawn(|| println!("saved"));
+/// Builder::new().daemon(true).spawn(hotthread::park)?;
+/// hotthread::join_non_daemon()?;
+/// assert!(!worker.thread().is_alive());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 /// If the caller is interrupted while there is such a thread.
 pub fn join_non_daemon() -> Result<(), Interrupted> {

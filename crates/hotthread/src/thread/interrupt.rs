@@ -53,6 +53,12 @@ impl From<Interrupted> for io::Error {
 
 /// Returns whether the calling thread has been interrupted, and clears its flag. Inside a
 /// [`Cancellation`](crate::Cancellation) that was cancelled it is true every time.
+///
+/// ```
+/// hotthread::current().interrupt();
+/// assert!(hotthread::interrupted());
+/// assert!(!hotthread::interrupted());
+/// ```
 #[inline]
 #[must_use = "this clears the flag, so ignoring the answer loses an interrupt"]
 pub fn interrupted() -> bool {

@@ -62,6 +62,13 @@ impl<T> Outcome<T> {
 }
 
 /// The right to a thread's result. Dropping it leaves the thread running.
+///
+/// ```
+/// let handle = hotthread::spawn(|| 6 * 7);
+/// println!("waiting for {}", handle.thread().name());
+/// assert_eq!(handle.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct JoinHandle<T> {
     pub(super) thread: Thread,
     pub(super) outcome: Arc<Outcome<T>>,

@@ -39,6 +39,11 @@ global! {
 
 /// Sets what runs when a thread panics and neither it nor any of its groups has a handler. See
 /// [`Builder::on_panic`](crate::Builder::on_panic).
+///
+/// ```
+/// hotthread::set_default_panic_handler(|thread, _| eprintln!("{} has failed", thread.name()));
+/// assert!(hotthread::spawn(|| panic!("no disk")).join().is_err());
+/// ```
 pub fn set_default_panic_handler(
     handler: impl Fn(&Thread, &(dyn Any + Send)) + Send + Sync + 'static,
 ) {

@@ -11,6 +11,14 @@ use crate::sys::OsThread;
 ///
 /// On Linux each step above [`NORM`](Self::NORM) is one nice value below the process's own. Only
 /// a privileged process can raise a thread's priority, even back to where it was.
+///
+/// ```
+/// use hotthread::Priority;
+///
+/// assert!(Priority::new(3)? < Priority::NORM);
+/// assert!(Priority::new(11).is_err());
+/// # Ok::<(), hotthread::InvalidPriority>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "json", serde(try_from = "u8", into = "u8"))]

@@ -8,6 +8,13 @@ use crate::sys::shim::AtomicU32;
 use crate::sys::{self, Moment, Precision, fence};
 
 /// What a thread is doing, as `java.lang.Thread.State` tells it.
+///
+/// ```
+/// use hotthread::ThreadState;
+///
+/// assert_eq!(hotthread::current().state(), ThreadState::Runnable);
+/// assert_eq!(ThreadState::TimedWaiting.to_string(), "TIMED_WAITING");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "json", serde(rename_all = "SCREAMING_SNAKE_CASE"))]

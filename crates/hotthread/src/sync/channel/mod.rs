@@ -48,6 +48,13 @@ use crate::thread::door::Patience;
 /// A channel with room for `capacity` messages, which is allocated at once. With no room at all,
 /// each send waits for a receive.
 ///
+/// ```
+/// let (sender, receiver) = hotthread::sync::channel::bounded(1);
+/// sender.send("first").unwrap();
+/// assert!(sender.try_send("second").is_err());
+/// assert_eq!(receiver.recv(), Ok("first"));
+/// ```
+///
 /// # Panics
 /// If that room can't be allocated.
 #[must_use]
@@ -63,6 +70,12 @@ pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 }
 
 /// A channel whose senders never wait for room. Its memory grows and shrinks with its messages.
+///
+/// ```
+/// let (sender, receiver) = hotthread::sync::channel::unbounded();
+/// hotthread::spawn(move || (1..=100).try_for_each(|number| sender.send(number)));
+/// assert_eq!(receiver.iter().sum::<u32>(), 5050);
+/// ```
 #[must_use]
 pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
     ends(Flavour::Buffered(Buffered::new(Store::Chain(chain::Chain::new()))))
