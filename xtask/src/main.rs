@@ -4,6 +4,7 @@ mod bench;
 mod c;
 mod conformance;
 mod loom;
+mod release;
 mod scale;
 mod stress;
 
@@ -28,6 +29,8 @@ enum Task {
     InstallC(c::InstallArgs),
     /// Check the protocols with the loom model checker
     Loom(loom::Args),
+    /// Check the packages, the features and the number of dependencies
+    ReleaseCheck(release::Args),
     /// Check time with 10,000 threads, and memory over a million
     #[command(disable_help_flag = true)]
     Scale(Forwarded),
@@ -54,6 +57,7 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
         Task::InstallC(args) => c::install(&shell, &args),
         Task::Loom(args) => loom::run(&shell, &args),
+        Task::ReleaseCheck(args) => release::run(&shell, &args),
         Task::Scale(forwarded) => scale::run(&shell, &forwarded.args),
         Task::Stress(args) => stress::run(&shell, &args),
         Task::TestC(args) => c::test(&shell, &args),
