@@ -3,7 +3,7 @@
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 const CRATE: &str = "crates/hotthread-c";
@@ -37,7 +37,7 @@ pub(crate) fn header(shell: &Shell, args: &HeaderArgs) -> Result<()> {
         return Ok(shell.write_file(HEADER, header)?);
     }
     let is_current = shell.read_binary_file(HEADER)? == header;
-    ensure!(is_current, "{HEADER} is out of date: run `cargo xtask c-header`");
+    anyhow::ensure!(is_current, "{HEADER} is out of date: run `cargo xtask c-header`");
     Ok(())
 }
 
