@@ -4,12 +4,13 @@
 //! the system has no other way, a call is *gated*: made only when `poll` says that it won't block.
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::mem::ManuallyDrop;
+use std::net::UdpSocket;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::time::Duration;
 
 use rustix::fs::{FileType, fstat};
 use rustix::io::{readv, write, writev};
-use rustix::net::sockopt::{Timeout, socket_timeout};
 use rustix::net::{self, RecvAncillaryBuffer};
 use rustix::termios::isatty;
 
@@ -51,7 +52,11 @@ impl Port {
         if self.kind != Kind::Socket {
             return Ok([None, None]);
         }
-        Ok([socket_timeout(source, Timeout::Recv)?, socket_timeout(source, Timeout::Send)?])
+        // rustix would ask with a newer option, and panic at the answer that qemu 7 gives.
+        // SAFETY: the descriptor is open meanwhile, and we don't close it.
+        let socket =
+            ManuallyDrop::new(unsafe { UdpSocket::from_raw_fd(source.as_fd().as_raw_fd()) });
+        Ok([socket.read_timeout()?, socket.write_timeout()?])
     }
 
     #[inline]
