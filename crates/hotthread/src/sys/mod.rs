@@ -63,6 +63,11 @@ fn spawn_through_std(
 ) -> std::io::Result<()> {
     let mut builder = std::thread::Builder::new().name(name.replace('\0', "\u{fffd}"));
     if let Some(size) = stack_size {
+        // A system may round it up to a tiny one.
+        if isize::try_from(size).is_err() {
+            let cause = format!("a stack of {size} bytes can't fit in the address space");
+            return Err(std::io::Error::new(std::io::ErrorKind::OutOfMemory, cause));
+        }
         builder = builder.stack_size(size);
     }
     builder.spawn(main).map(drop)

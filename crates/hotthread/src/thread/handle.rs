@@ -134,8 +134,8 @@ impl Thread {
         self.details().get(&registry::lock()).name.clone()
     }
 
-    /// Renames the thread, for the system's tools too. Panic messages keep the name that it had
-    /// when it started.
+    /// Renames the thread, for the system's tools too on Linux and Windows, and on macOS if it is
+    /// the caller. Panic messages keep the name that it had when it started.
     pub fn set_name(&self, name: impl Into<String>) {
         let name = name.into();
         let mut registry = self.lock_when_launched();

@@ -78,9 +78,10 @@ fn origin(frame: &Frame) -> Origin {
     const SOURCES: &str = file!().split_at(file!().len() - "inspect/stacks/names.rs".len()).0;
     const SUPPORT: [&str; 4] = ["/rustc/", "/rustlib/src/", "/rustix-", "/backtrace-"];
 
+    let is_in = |file: &str, part: &str| file.replace('\\', "/").contains(&part.replace('\\', "/"));
     match &frame.file {
-        Some(file) if SUPPORT.iter().any(|part| file.contains(part)) => Origin::Support,
-        Some(file) if file.contains(SOURCES) => Origin::ThisLibrary,
+        Some(file) if SUPPORT.iter().any(|part| is_in(file, part)) => Origin::Support,
+        Some(file) if is_in(file, SOURCES) => Origin::ThisLibrary,
         // The compiler makes this one for `catch_unwind`, with no source.
         None if frame.function.as_deref() == Some("__rust_try") => Origin::Support,
         _ => Origin::Other,
