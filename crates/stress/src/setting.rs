@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
 use hotthread::{HeavyFence, Options, counters};
-use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
 use crate::name;
 use crate::round::{PATIENCE, Round};
@@ -31,6 +30,7 @@ pub(crate) enum Locking {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Cores {
     All,
+    #[cfg(target_os = "linux")]
     One,
 }
 
@@ -98,7 +98,11 @@ impl Setting {
     }
 
     fn prepare(self, random: &mut fastrand::Rng) -> anyhow::Result<()> {
+        #[cfg(target_os = "linux")]
         if self.cores == Cores::One {
+            use anyhow::Context;
+            use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
             let mut one = CpuSet::new();
             one.set(sched_getcpu());
             sched_setaffinity(None, &one).context("pinning to one core")?;

@@ -1,5 +1,5 @@
 //! The examples and the library as files. Cargo says where they are, and rebuilds them
-//! only if this run of the tests hasn't.
+//! only if this run of the tests hasn't. For another target, `cargo test` must have built them.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::support::stderr;
+use crate::support::{command_for, explicit_target, own_program, stderr};
 
 static MESSAGES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let output = Command::new(env!("CARGO"))
@@ -24,20 +24,19 @@ fn artifact(name: &str) -> &'static Value {
     MESSAGES.iter().find(is_it).unwrap()
 }
 
-pub fn search() -> PathBuf {
-    artifact("search")["executable"].as_str().unwrap().into()
-}
-
-pub fn deadlock() -> PathBuf {
-    artifact("deadlock")["executable"].as_str().unwrap().into()
-}
-
-#[cfg(unix)]
-pub fn server() -> PathBuf {
-    artifact("server")["executable"].as_str().unwrap().into()
+pub fn example(name: &str) -> Command {
+    let program: PathBuf = if explicit_target().is_some() {
+        let profile = own_program().ancestors().nth(2).unwrap().to_owned();
+        profile.join("examples").join(name).with_extension(std::env::consts::EXE_EXTENSION)
+    } else {
+        artifact(name)["executable"].as_str().unwrap().into()
+    };
+    assert!(program.exists(), "{} isn't built: pass --examples to Cargo", program.display());
+    command_for(&program)
 }
 
 /// The library's `rlib`, in the folder that has its dependencies.
+#[cfg(all(unix, not(hotthread_cross)))]
 pub fn library() -> PathBuf {
     let files = artifact("hotthread")["filenames"].as_array().unwrap().iter();
     files.filter_map(Value::as_str).find(|file| file.ends_with(".rlib")).unwrap().into()

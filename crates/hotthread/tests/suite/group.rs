@@ -139,6 +139,8 @@ fn a_maximum_caps_new_priorities_and_leaves_old_ones() {
 }
 
 #[test]
+// The portable back end refuses priorities.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), target_os = "macos", windows))]
 fn a_priority_is_inherited_when_a_thread_is_built_and_fixed_when_it_ends() {
     let child = elsewhere(|| {
         current().set_priority(priority(3)).unwrap();

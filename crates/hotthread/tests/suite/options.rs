@@ -76,7 +76,11 @@ fn the_heavy_fence_cannot_be_taken_back() {
         let on = parse("heavy_fence=on").unwrap();
         on.apply().unwrap();
         let refused = parse("heavy_fence=off,yield=nothing").unwrap().apply();
-        assert_eq!((refused, Options::current()), (Err(OptionsError::HeavyFenceInUse), on));
+        if has_heavy_fence() {
+            assert_eq!((refused, Options::current()), (Err(OptionsError::HeavyFenceInUse), on));
+        } else {
+            assert_eq!((refused, Options::current().heavy_fence), (Ok(()), HeavyFence::Off));
+        }
     });
 }
 

@@ -53,6 +53,8 @@ fn every_form_of_entry_excludes_every_other() {
 }
 
 #[test]
+// It needs a heavy fence, like the tests in `bias`.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), target_env = "msvc"))]
 fn revocations_that_race_the_owner_and_each_other_lose_nothing() {
     isolated(BIASED, || {
         let (count, added) = (monitor(0), leak(AtomicU64::new(0)));

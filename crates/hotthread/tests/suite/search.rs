@@ -29,7 +29,7 @@ fn large_tree() -> TempDir {
 }
 
 fn command(folder: &TempDir, args: &[&str]) -> Command {
-    let mut command = Command::new(built::search());
+    let mut command = built::example("search");
     command.current_dir(folder).args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

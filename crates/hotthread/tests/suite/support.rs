@@ -1,5 +1,6 @@
 //! What the tests have in common.
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
@@ -96,6 +97,31 @@ impl Gate {
     }
 }
 
+/// This test program. Under a runner, `current_exe` may name that instead.
+pub fn own_program() -> PathBuf {
+    std::path::absolute(std::env::args_os().next().unwrap()).unwrap()
+}
+
+/// The target that Cargo was given, which is also the name of a folder above this program.
+pub fn explicit_target() -> Option<String> {
+    let folder = own_program().ancestors().nth(3)?.file_name()?.to_str()?.to_owned();
+    let system = if cfg!(target_vendor = "apple") { "apple" } else { std::env::consts::OS };
+    (folder.split('-').count() > 2 && folder.contains(&format!("-{system}"))).then_some(folder)
+}
+
+/// Runs a program that was built like this one, through Cargo's runner if it has one. Wine's
+/// programs start each other without it.
+pub fn command_for(program: &Path) -> Command {
+    let variable = explicit_target()
+        .filter(|_| cfg!(unix))
+        .map(|target| format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace('-', "_")));
+    let runner = variable.and_then(|name| std::env::var(name).ok()).unwrap_or_default();
+    let mut words = runner.split_whitespace().map(Path::new).chain([program]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
 /// Runs the calling test again in a process of its own, set up by `prepare`, where it does `body`
 /// and exits. The calling process gets that one's output.
 pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -> Output {
@@ -111,7 +137,7 @@ pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) -
         std::process::exit(0);
     }
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut command = command_for(&own_program());
     // With two test threads, each test has a thread of its own, named after it.
     command
         .args([&test, "--exact", "--nocapture", "--test-threads=2", "--include-ignored"])

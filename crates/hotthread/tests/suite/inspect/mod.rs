@@ -3,7 +3,8 @@
 //! A test that leaves a deadlock behind, or asserts that there is none, has a process of its own.
 
 mod deadlocks;
-#[cfg(unix)]
+// qemu 7 aborts if the child of a fork starts a thread.
+#[cfg(all(unix, not(hotthread_qemu)))]
 mod fork;
 mod formats;
 mod readers;

@@ -1,13 +1,15 @@
 use std::time::{Duration, Instant};
 
-use hotthread::ThreadState::{Blocked, Runnable, TimedWaiting, Waiting};
+use hotthread::ThreadState::*;
 use hotthread::inspect::{self, LockKind, WaitKind};
 use hotthread::{Builder, Monitor, Priority, RawMonitor, ReentrantMonitor, ThreadGroup};
 
 use super::{info, leak, start_until};
-use crate::support::{HANG, await_state, eventually, isolated};
+use crate::support::*;
 
 #[test]
+// The portable back end refuses priorities.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), target_os = "macos", windows))]
 fn a_thread_is_described() {
     let before = Instant::now();
     let builder = Builder::new().name("clerk").daemon(true).group(ThreadGroup::new("office"));
@@ -35,6 +37,8 @@ fn a_thread_is_described() {
 }
 
 #[test]
+// The portable back end doesn't know it.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), target_os = "macos", windows))]
 fn processor_time_is_each_threads_own() {
     let idler = start_until("idler", Waiting, hotthread::park);
     let enough = info(&idler).cpu_time.unwrap() + Duration::from_millis(30);
@@ -63,13 +67,11 @@ fn a_wait_names_its_lock_its_type_and_its_owner() {
 
 #[test]
 fn a_biased_lock_is_listed_while_it_is_held() {
-    isolated("", || {
+    isolated(BIASED, || {
         let (lock, me) = (Monitor::new(()), hotthread::current());
-        (0..500_000).for_each(|_| drop(lock.lock()));
-        #[cfg(target_os = "linux")]
-        eventually("a bias is earned", || {
+        eventually("a bias is earned, if one can be", || {
             (0..100_000).for_each(|_| drop(lock.lock()));
-            hotthread::counters::read().biases > 0
+            (hotthread::counters::read().biases > 0) == has_heavy_fence()
         });
         assert_eq!(info(&me).holds, []);
         let _held = lock.lock();
@@ -86,8 +88,9 @@ fn thousands_of_held_locks_are_all_listed() {
     locks.iter().for_each(|lock| lock.exit().unwrap());
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+// The other back ends can't list threads.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), windows))]
 fn a_thread_that_never_called_the_library_is_listed() {
     let meeting = leak(std::sync::Barrier::new(2));
     let before = Instant::now();
@@ -103,8 +106,9 @@ fn a_thread_that_never_called_the_library_is_listed() {
     assert!(stranger.age < before.elapsed() + Duration::from_secs(1));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+// The other back ends can't list threads.
+#[cfg(any(all(target_os = "linux", not(hotthread_portable)), windows))]
 fn a_stranger_that_takes_anothers_place_is_noticed() {
     isolated("", || {
         for name in ["first", "second", "third"] {

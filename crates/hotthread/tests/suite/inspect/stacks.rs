@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hotthread::ThreadState::{Blocked, TimedWaiting, Waiting};
 use hotthread::inspect::{FrameFilter, Snapshot, Stack, StackMethod, StackOptions, ThreadInfo};
-use hotthread::io::Interruptible;
 use hotthread::{Monitor, Thread};
 
 use super::{leak, outline, ring, start, start_until};
@@ -122,14 +121,16 @@ fn crunch_numbers() {
     }
 }
 
+#[cfg(unix)]
 #[inline(never)]
-fn await_request(mut client: &Interruptible<std::net::TcpStream>) -> u8 {
+fn await_request(mut client: &hotthread::io::Interruptible<std::net::TcpStream>) -> u8 {
     let mut request = [0];
     black_box(client.read_exact(&mut request)).unwrap();
     request[0]
 }
 
 #[test]
+#[cfg(unix)]
 fn a_thread_that_waits_for_a_socket_shows_its_stack_and_goes_on_waiting() {
     isolated("", || {
         let (near, mut far) = crate::io::tcp_pair();
@@ -150,22 +151,25 @@ fn waking_leaves_a_running_thread_alone() {
         start("cruncher", crunch_numbers);
         let snapshot = patiently().method(StackMethod::Wake).snapshot();
         assert_eq!(named(&snapshot, "cruncher").stack, Stack::NotTaken);
-        #[cfg(target_os = "linux")]
-        assert_eq!(by_signal::replace_handler(libc::SIG_DFL), libc::SIG_DFL);
+        #[cfg(unix)]
+        assert_eq!(replace_handler(libc::SIG_DFL), libc::SIG_DFL);
     });
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
+fn replace_handler(handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: the tests' handlers only count.
+    unsafe { libc::signal(libc::SIGURG, handler) }
+}
+
+// Only this back end samples threads, on these processors.
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(not(hotthread_portable))]
 mod by_signal {
     use std::sync::mpsc;
     use std::time::{Duration, Instant};
 
     use super::*;
-
-    pub fn replace_handler(handler: libc::sighandler_t) -> libc::sighandler_t {
-        // SAFETY: the tests' handlers only count.
-        unsafe { libc::signal(libc::SIGURG, handler) }
-    }
 
     fn block_all_signals() {
         // SAFETY: the set is filled before it is used.
@@ -190,7 +194,6 @@ mod by_signal {
     }
 
     #[test]
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     fn threads_that_never_called_the_library_have_stacks() {
         isolated("", || {
             let (reader, _writer) = std::io::pipe().unwrap();
@@ -212,7 +215,7 @@ mod by_signal {
     }
 
     #[test]
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    #[cfg(not(hotthread_qemu))] // Under emulation so many dumps take minutes.
     fn dumps_survive_allocating_unwinding_and_loading_and_mark_a_silent_thread() {
         static ROUNDS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; _];
         const CHORES: [fn(); 4] = [
@@ -265,7 +268,6 @@ mod by_signal {
     }
 
     #[test]
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     fn a_sleeping_thread_is_read_without_waking_it() {
         isolated("", || {
             let parked = start_until("parked", Waiting, || descend::<1000>(20));
@@ -280,7 +282,6 @@ mod by_signal {
     }
 
     #[test]
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     fn the_programs_own_handler_keeps_its_signals() {
         static CALLS: AtomicUsize = AtomicUsize::new(0);
         extern "C" fn count(_: libc::c_int) {
@@ -313,7 +314,7 @@ mod by_signal {
 
 #[test]
 fn the_example_explains_its_deadlock() {
-    let output = std::process::Command::new(crate::built::deadlock()).output().unwrap();
+    let output = crate::built::example("deadlock").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let text = String::from_utf8(output.stdout).unwrap();
     for once in ["held by \"alice pays bob\"", "held by \"bob pays alice\""] {

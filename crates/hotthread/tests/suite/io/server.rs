@@ -17,7 +17,9 @@ fn ctrl_c_says_goodbye_to_a_thousand_idle_clients_within_the_usual_descriptor_li
     setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
 
     let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -n 1024 && exec \"$0\""]).arg(built::server());
+    let example = built::example("server");
+    command.args(["-c", "ulimit -n 1024 && exec \"$0\" \"$@\""]);
+    command.arg(example.get_program()).args(example.get_args());
     let mut server = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
     let address = lines.next().unwrap().strip_prefix("listening on ").unwrap().to_owned();
@@ -46,6 +48,6 @@ fn ctrl_c_says_goodbye_to_a_thousand_idle_clients_within_the_usual_descriptor_li
 fn a_port_that_is_taken_is_named() {
     let taken = listener();
     let port = taken.local_addr().unwrap().port().to_string();
-    let output = Command::new(built::server()).arg(&port).output().unwrap();
+    let output = built::example("server").arg(&port).output().unwrap();
     assert!(!output.status.success() && stderr(&output).contains(&port), "{output:?}");
 }

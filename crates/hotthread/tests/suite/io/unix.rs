@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::pipe;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 
 use rustix::fs::{Mode, OFlags, fcntl_getfl};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use rustix::termios::tcgetattr;
 
 use super::*;
 
@@ -25,9 +25,14 @@ fn terminal() -> (File, File) {
 
 fn raw_terminal() -> (File, File) {
     let (master, slave) = terminal();
-    let mut settings = tcgetattr(&slave).unwrap();
-    settings.make_raw();
-    tcsetattr(&slave, OptionalActions::Now, &settings).unwrap();
+    // SAFETY: the descriptor is open, and all zeros are valid settings. qemu 7 lacks the requests
+    // that rustix would make.
+    unsafe {
+        let mut settings = std::mem::zeroed();
+        assert_eq!(libc::tcgetattr(slave.as_raw_fd(), &mut settings), 0);
+        libc::cfmakeraw(&mut settings);
+        assert_eq!(libc::tcsetattr(slave.as_raw_fd(), libc::TCSANOW, &settings), 0);
+    }
     (master, slave)
 }
 

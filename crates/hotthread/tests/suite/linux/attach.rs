@@ -337,6 +337,7 @@ fn a_tool_s_sigquit_brings_back_a_deleted_socket() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn a_forked_child_is_served_only_if_it_asks_and_leaves_its_parent_s_socket_alone() {
     attached(|| {
         in_child(|| {
@@ -373,6 +374,7 @@ fn in_a_forked_child_sigquit_does_what_it_did_before() {
 }
 
 #[test]
+#[cfg(not(hotthread_portable))] // That back end can't list the agent's thread.
 fn the_option_starts_attach_at_the_first_use() {
     isolated("Attach = ON", || {
         assert!(UnixStream::connect(socket()).is_err());

@@ -28,6 +28,7 @@ pub fn in_child(body: impl FnOnce()) {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn vanished_threads_count_as_ended_and_new_ones_work() {
     in_each_mode(|| {
         let mut parked = Some(spawn_until(Waiting, hotthread::park));
@@ -50,6 +51,7 @@ fn vanished_threads_count_as_ended_and_new_ones_work() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn the_forking_threads_monitors_pass_over_vanished_waiters_and_entrants() {
     in_each_mode(|| {
         let monitor = raw_monitor();
@@ -72,6 +74,7 @@ fn the_forking_threads_monitors_pass_over_vanished_waiters_and_entrants() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn nobody_inherits_a_vanished_threads_lock_but_its_idle_bias_is_revoked() {
     in_each_mode(|| {
         let monitors = leak(std::sync::OnceLock::new());
@@ -90,6 +93,7 @@ fn nobody_inherits_a_vanished_threads_lock_but_its_idle_bias_is_revoked() {
 }
 
 #[test]
+#[cfg(not(hotthread_portable))] // That back end refuses priorities.
 fn a_child_changes_its_own_priority_and_not_its_parents() {
     isolated("", || {
         let (me, normal) = (current(), getpriority_process(None).unwrap());
@@ -102,6 +106,7 @@ fn a_child_changes_its_own_priority_and_not_its_parents() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn a_fork_amid_busy_threads_finds_no_lock_of_the_librarys_taken() {
     isolated("", || {
         let (me, busy) = (current(), raw_monitor());

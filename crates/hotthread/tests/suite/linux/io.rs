@@ -83,6 +83,7 @@ fn a_reader_that_is_held_at_a_safepoint_holds_up_no_other_reader() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn the_child_of_a_fork_has_its_own_descriptors() {
     isolated("", || {
         let (near, _far) = UnixStream::pair().unwrap();
@@ -126,6 +127,7 @@ fn a_blocked_reader_never_wakes_to_poll() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn a_kernel_without_pidfd_gets_one_thread_for_a_child() {
     isolated("", || {
         forbid(libc::SYS_pidfd_open, FAIL);
@@ -141,6 +143,7 @@ fn a_kernel_without_pidfd_gets_one_thread_for_a_child() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn pipes_work_without_the_flag_and_without_opening_them_again() {
     isolated("", || {
         for call in [libc::SYS_preadv2, libc::SYS_pwritev2, libc::SYS_openat] {

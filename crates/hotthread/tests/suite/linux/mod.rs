@@ -3,7 +3,11 @@
 mod attach;
 mod fork;
 mod io;
+// qemu ignores the limits on memory, and the portable back end leaves them to std.
+#[cfg(not(any(hotthread_portable, hotthread_qemu)))]
 mod limits;
+// The portable back end refuses priorities.
+#[cfg(not(hotthread_portable))]
 mod priority;
 mod system_calls;
 

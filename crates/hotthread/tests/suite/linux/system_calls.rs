@@ -45,6 +45,7 @@ fn lock_hard_and_contend() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn real_fences_are_used_where_membarrier_fails() {
     for options in ["heavy_fence=on", "heavy_fence=auto"] {
         isolated(options, || {
@@ -55,6 +56,7 @@ fn real_fences_are_used_where_membarrier_fails() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn membarrier_is_never_called_once_switched_off() {
     // By the variable, or else by code alone.
     for options in ["heavy_fence=off", ""] {
@@ -69,6 +71,7 @@ fn membarrier_is_never_called_once_switched_off() {
 }
 
 #[test]
+#[cfg(not(any(hotthread_qemu, hotthread_portable)))] // It needs seccomp and that fence.
 fn a_heavy_fence_that_is_withdrawn_ends_the_process_with_advice() {
     let withdraw = || {
         let biased = raw_monitor();
@@ -90,11 +93,13 @@ fn yields(options: &str, call: fn()) -> bool {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn a_yield_reaches_the_kernel_unless_switched_off() {
     assert!(yields("", yield_now) && !yields("yield=nothing", yield_now));
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu has no seccomp.
 fn a_zero_sleep_is_a_yield_whatever_a_yield_does() {
     for options in ["", "yield=nothing"] {
         assert!(yields(options, || sleep(Duration::ZERO).unwrap()));
@@ -102,6 +107,7 @@ fn a_zero_sleep_is_a_yield_whatever_a_yield_does() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // The kernel shows qemu's calls, not ours.
 fn no_timed_call_depends_on_the_wall_clock() {
     for call in crate::interrupt::timed_calls() {
         let id = leak(std::sync::OnceLock::new());
@@ -164,6 +170,7 @@ fn a_sleep_gives_the_timer_slack_back() {
 }
 
 #[test]
+#[cfg(not(hotthread_portable))] // POSIX can't rename a thread.
 fn the_system_sees_as_much_of_a_name_as_fits() {
     let shown = || fs::read("/proc/thread-self/comm").unwrap();
     let named = Builder::new().name("a-name-that-is-too-long").spawn(move || {
