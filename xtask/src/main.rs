@@ -3,6 +3,7 @@
 mod bench;
 mod c;
 mod conformance;
+mod cross;
 mod loom;
 mod release;
 mod scale;
@@ -27,6 +28,8 @@ enum Task {
     Conformance(Forwarded),
     /// Install the C libraries, their header and their pkg-config files
     InstallC(c::InstallArgs),
+    /// Test under Wine, qemu and i686, and lint for macOS and others
+    Cross(cross::Args),
     /// Check the protocols with the loom model checker
     Loom(loom::Args),
     /// Check the packages, the features and the number of dependencies
@@ -56,6 +59,7 @@ fn main() -> anyhow::Result<()> {
         Task::CHeader(args) => c::header(&shell, &args),
         Task::Conformance(forwarded) => conformance::run(&shell, &forwarded.args),
         Task::InstallC(args) => c::install(&shell, &args),
+        Task::Cross(args) => cross::run(&shell, &args),
         Task::Loom(args) => loom::run(&shell, &args),
         Task::ReleaseCheck(args) => release::run(&shell, &args),
         Task::Scale(forwarded) => scale::run(&shell, &forwarded.args),
