@@ -160,9 +160,9 @@ impl<'a> Job<'a> {
             prepare_wine(self.shell)?;
         }
         // Some tests run the examples. The docs' samples are left out: each would be linked anew.
-        self.cargo("build").args(["--package", "hotthread", "--examples", "--tests"]).run()?;
-        let test = self.cargo("test").args(["--package", "hotthread", "--tests", "--no-fail-fast"]);
-        Ok(test.arg("--").args(test_args).run()?)
+        let tests = ["--package", "hotthread", "--package", "hotthread-tests", "--tests"];
+        self.cargo("build").args(tests).arg("--examples").run()?;
+        Ok(self.cargo("test").args(tests).args(["--no-fail-fast", "--"]).args(test_args).run()?)
     }
 
     /// The environment in which Cargo links and runs the target's programs.

@@ -1,6 +1,6 @@
 //! The `hotthread` command.
 
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod args;
 #[cfg(target_os = "linux")]
 mod linux;

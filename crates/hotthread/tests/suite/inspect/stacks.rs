@@ -121,7 +121,6 @@ fn crunch_numbers() {
     }
 }
 
-#[cfg(unix)]
 #[inline(never)]
 fn await_request(mut client: &hotthread::io::Interruptible<std::net::TcpStream>) -> u8 {
     let mut request = [0];
@@ -130,7 +129,6 @@ fn await_request(mut client: &hotthread::io::Interruptible<std::net::TcpStream>)
 }
 
 #[test]
-#[cfg(unix)]
 fn a_thread_that_waits_for_a_socket_shows_its_stack_and_goes_on_waiting() {
     isolated("", || {
         let (near, mut far) = crate::io::tcp_pair();
