@@ -158,6 +158,7 @@ impl<'a> Job<'a> {
             settings.iter().map(|(name, value)| self.shell.push_env(name, value)).collect();
         if self.target == Target::Wine {
             prepare_wine(self.shell)?;
+            self.cargo("build").args(["--package", "hotthread-c"]).run()?;
         }
         // Some tests run the examples. The docs' samples are left out: each would be linked anew.
         let tests = ["--package", "hotthread", "--package", "hotthread-tests", "--tests"];

@@ -11,6 +11,8 @@ use crate::sys::OsThread;
 ///
 /// On Linux each step above [`NORM`](Self::NORM) is one nice value below the process's own. Only
 /// a privileged process can raise a thread's priority, even back to where it was.
+/// Windows has one level for each two priorities, and macOS one for each. Other Unix systems
+/// refuse all but `NORM` as unsupported.
 ///
 /// ```
 /// use hotthread::Priority;
