@@ -22,19 +22,17 @@ use crate::thread::record::Index;
 /// are used in turns.
 const PRICES: [u32; 3] = shim::scaled([1 << 12, 1 << 14, 1 << 16], [0; _]);
 
-/// Called on each thin entry whose list entry is at home.
+/// Counts a thin entry whose list entry is at home. Returns whether to [`sample`] it.
 #[inline(always)]
-pub(super) fn count_entry(me: Current, place: Place<'_>) {
+pub(super) fn count_entry(me: Current) -> bool {
     let history = &me.local().locking;
     history.entries.update(|entries| entries.wrapping_add(1));
-    if history.entries == history.next_sample {
-        sample(place);
-    }
+    history.entries == history.next_sample
 }
 
 #[cold]
 #[inline(never)]
-fn sample(place: Place<'_>) {
+pub(super) fn sample(place: Place<'_>) {
     let me = Current::get();
     let (history, record) = (&me.local().locking, me.record());
     if record.revocations.load(Relaxed) > 0 {
@@ -103,7 +101,7 @@ fn is_in_turn(owner: Index, place: Place<'_>) -> bool {
 pub(super) fn give_up(me: Current, place: Place<'_>) {
     let index = me.record().index;
     if let Some(displaced) = place.claim(Word::biased(index), index) {
-        entry::release(me, me.record().held.home(place.key()), place, displaced);
+        entry::release(me.record().held.home(place.key()), place, displaced);
     }
 }
 

@@ -28,7 +28,7 @@ use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::events::{self, Event};
 use crate::thread::gate::StandIn;
 use crate::thread::held::{Hold, Slot};
-use crate::thread::queue::{Key, MOVES, Queue};
+use crate::thread::queue::{Invitation, Key, MOVES, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
@@ -39,6 +39,10 @@ use crate::thread::{Current, Record};
 const FIRST_PAUSE: Duration = Duration::from_micros(8);
 const LONGEST_PAUSE: Duration = Duration::from_micros(16);
 const NAP: Duration = Duration::from_micros(50);
+
+/// How many threads of a `notify_all` are woken along with an heir. One after another, each would
+/// wait for an idle core to wake up. More hurt where each holds the monitor for long.
+const INVITED_AT_ONCE: usize = 15;
 
 /// Takes a monitor that the caller doesn't hold, and lists it.
 #[inline]
@@ -109,6 +113,16 @@ impl<'a> Entrant<'a> {
     pub(super) fn wait_in_queue(self) -> Result<Word, GaveUp> {
         let outcome = self.lead();
         self.leave(outcome)
+    }
+
+    /// Tries for the monitor out of turn, and then waits in the queue.
+    pub(super) fn accept_invitation(self) -> Result<Word, GaveUp> {
+        match compete::try_take(self.me, self.place())
+            .or_else(|| compete::look(self.me, self.place()))
+        {
+            Some(displaced) => self.leave(Ok(displaced)),
+            None => self.wait_in_queue(),
+        }
     }
 
     fn await_signal(&self) -> Result<(), GaveUp> {
@@ -190,6 +204,7 @@ impl<'a> Entrant<'a> {
         let mut queue = Queue::lock(key);
         let was_heir = queue.front().is_some_and(|heir| heir.index == record.index);
         queue.remove(record);
+        record.node.set_invitation(Invitation::None);
         if !was_heir {
             return outcome;
         }
@@ -300,8 +315,16 @@ pub(crate) fn unwatch(_: &Queue, heir: &Record, key: Key) {
 fn rouse(queue: Queue, heir: &Record, key: Key) {
     unwatch(&queue, heir, key);
     heir.node.signal();
+    let mut invited = [None; INVITED_AT_ONCE];
+    let promised =
+        queue.followers().take_while(|thread| thread.node.has_invitation(Invitation::Promised));
+    for (place, thread) in invited.iter_mut().zip(promised) {
+        thread.node.set_invitation(Invitation::Sent);
+        *place = Some(thread);
+    }
     drop(queue);
     heir.status.wake();
+    invited.into_iter().flatten().for_each(|thread| thread.status.wake());
 }
 
 fn rouse_on_exit(queue: Queue, heir: &Record, key: Key) {
@@ -324,11 +347,23 @@ fn heir_watching(queue: &Queue, me: Current) -> Option<&'static Record> {
 
 /// Unlocks a word that the caller holds, and has already taken off its list.
 #[inline]
-pub(super) fn release(me: Current, home: &Slot, place: Place<'_>, displaced: Word) {
-    if home.alerts.load(Relaxed) & !Slot::NEEDS_FENCE == 0 {
-        place.store(displaced);
-        return after_light_exit(home, place.key());
+pub(super) fn release(home: &Slot, place: Place<'_>, displaced: Word) {
+    match home.alerts.load(Relaxed) {
+        0 => {
+            place.store(displaced);
+            after_light_exit(home, place.key());
+        }
+        Slot::NEEDS_FENCE => {
+            place.store(displaced);
+            after_fenced_exit(home, place.key());
+        }
+        _ => release_watched(Current::get(), place, displaced),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn release_watched(me: Current, place: Place<'_>, displaced: Word) {
     // The lock does the work of the fences: an heir that watches later will see the word.
     let queue = Queue::lock(place.key());
     let Some(heir) = heir_watching(&queue, me) else { return place.store(displaced) };
@@ -353,22 +388,33 @@ pub(crate) fn after_light_exit(home: &Slot, key: Key) {
 #[cold]
 #[inline(never)]
 fn answer_alerts(home: &Slot, key: Key) {
-    let me = Current::get();
-    let needs_fence = home.alerts.load(Relaxed) & Slot::NEEDS_FENCE != 0;
-    if needs_fence {
-        let is_last = fence::is_asymmetric();
-        fence::full();
-        if is_last {
-            home.alerts.fetch_and(!Slot::NEEDS_FENCE, Relaxed);
-        }
+    match home.alerts.load(Relaxed) & Slot::NEEDS_FENCE {
+        0 => rouse_watcher(key),
+        _ => after_fenced_exit(home, key),
+    }
+}
+
+/// The owner's side of the handshake while fences are real.
+#[inline(always)]
+fn after_fenced_exit(home: &Slot, key: Key) {
+    let is_last = fence::is_asymmetric();
+    fence::full();
+    if is_last {
+        home.alerts.fetch_and(!Slot::NEEDS_FENCE, Relaxed);
     }
     if home.alerts.load(Relaxed) & !Slot::NEEDS_FENCE != 0 {
-        let queue = Queue::lock(key);
-        if let Some(heir) = heir_watching(&queue, me) {
-            rouse_on_exit(queue, heir, key);
-        }
+        rouse_watcher(key);
     }
-    if needs_fence && fence::is_untried() {
-        bias::count_fenced_exit(me);
+    if fence::is_untried() {
+        bias::count_fenced_exit(Current::get());
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn rouse_watcher(key: Key) {
+    let queue = Queue::lock(key);
+    if let Some(heir) = heir_watching(&queue, Current::get()) {
+        rouse_on_exit(queue, heir, key);
     }
 }

@@ -2,7 +2,7 @@
 //! have in common.
 
 /// Implements them for a monitor with the fields `raw` and `data`, whose guard has the fields
-/// `data` and `ownership` and the methods `before_wait` and `test`.
+/// `monitor` and `entered` and the methods `before_wait` and `test`.
 macro_rules! monitor_face {
     ($monitor:ident, $guard:ident, $cell:ident, $nesting:expr) => {
         impl<T> $monitor<T> {
@@ -92,7 +92,7 @@ macro_rules! monitor_face {
 
             #[inline(always)]
             fn guard<'a>(&'a self, ownership: Ownership<'a>) -> $guard<'a, T> {
-                $guard { data: &self.data, ownership }
+                $guard { monitor: self, entered: ownership.entered }
             }
         }
 
@@ -197,18 +197,25 @@ macro_rules! monitor_face {
             /// once it gets the monitor.
             #[inline]
             pub fn notify(&self) {
-                self.ownership.notify($monitor::<T>::FACE, Audience::One);
+                self.ownership().notify($monitor::<T>::FACE, Audience::One);
             }
 
             /// [`notify`](Self::notify) for every waiter.
             #[inline]
             pub fn notify_all(&self) {
-                self.ownership.notify($monitor::<T>::FACE, Audience::All);
+                self.ownership().notify($monitor::<T>::FACE, Audience::All);
             }
 
             #[inline]
             fn wait_by(&mut self, deadline: Moment) -> Result<Waited, Interrupted> {
-                self.ownership.wait($monitor::<T>::FACE, deadline, || Self::before_wait(self.data))
+                self.entered = Entered::OTHERWISE;
+                self.ownership()
+                    .wait($monitor::<T>::FACE, deadline, || Self::before_wait(&self.monitor.data))
+            }
+
+            #[inline(always)]
+            fn ownership(&self) -> Ownership<'_> {
+                Ownership { monitor: &self.monitor.raw, entered: self.entered }
             }
 
             #[inline]
@@ -233,7 +240,7 @@ macro_rules! monitor_face {
         impl<T: ?Sized> Drop for $guard<'_, T> {
             #[inline(always)]
             fn drop(&mut self) {
-                self.ownership.exit($monitor::<T>::FACE);
+                self.ownership().exit($monitor::<T>::FACE);
             }
         }
     };

@@ -39,12 +39,45 @@ pub(crate) enum Refusal {
     GaveUp(GaveUp),
 }
 
-/// How a monitor was entered.
+/// How a monitor was entered, in one word, so that a guard fits in two registers.
 #[derive(Clone, Copy)]
-pub(super) enum Entered {
-    /// By listing it here, and nothing else. Clearing the slot undoes that.
-    Biased(&'static Slot),
-    Otherwise,
+pub(super) struct Entered(*const Slot);
+
+impl Entered {
+    /// In some way that the exit has to look into.
+    pub(super) const OTHERWISE: Self = Self(std::ptr::null());
+    const THIN: usize = 1;
+
+    /// By listing it at home, and nothing else.
+    #[inline(always)]
+    fn biased(home: &'static Slot) -> Self {
+        Self(home)
+    }
+
+    /// By listing it at home, and displacing a word with no waiters.
+    #[inline(always)]
+    fn thin(home: &'static Slot) -> Self {
+        Self(std::ptr::from_ref(home).wrapping_byte_add(Self::THIN))
+    }
+
+    #[inline(always)]
+    pub(super) fn may_have_waiters(self) -> bool {
+        self.0.is_null()
+    }
+
+    /// Leaves a monitor that doesn't nest. Kept small, or a guard's destructor wouldn't be inlined.
+    #[inline(always)]
+    pub(super) fn undo(self, place: Place<'_>) {
+        // SAFETY: without its tag it is null, or came from a `&'static Slot`.
+        let Some(home) = (unsafe { self.0.map_addr(|bits| bits & !Self::THIN).as_ref() }) else {
+            return exit_otherwise(place);
+        };
+        if self.0.addr() & Self::THIN == 0 {
+            exit_biased(home, place)
+        } else {
+            exit_thin(home, place)
+        }
+    }
 }
 
 /// The calling thread, and the home in its list of one monitor.
@@ -72,7 +105,7 @@ impl Locker {
         face: Face,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Entered, Refusal> {
-        let otherwise = |()| Entered::Otherwise;
+        let otherwise = |()| Entered::OTHERWISE;
         if self.home.has_detour() {
             cold_path();
             match self.home.detour() {
@@ -94,17 +127,16 @@ impl Locker {
     fn enter_fast(self, place: Place<'_>, nesting: Nesting) -> Option<Entered> {
         let (entry, index) = (&self.home.entry, self.me.record().index);
         if !entry.is_empty() {
-            return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::Otherwise);
+            return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::OTHERWISE);
         }
         sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word == Word::biased(index) {
-            return self.list_biased(place, word).then_some(Entered::Biased(self.home));
+            return self.list_biased(place, word).then_some(Entered::biased(self.home));
         } else if word.is_open()
             && let Some(displaced) = place.claim(word, index)
         {
-            self.list_at_home(place, displaced);
-            return Some(Entered::Otherwise);
+            return Some(self.list_at_home(place, displaced));
         }
         None
     }
@@ -159,10 +191,14 @@ impl Locker {
     }
 
     #[inline(always)]
-    fn list_at_home(self, place: Place<'_>, displaced: Word) {
+    fn list_at_home(self, place: Place<'_>, displaced: Word) -> Entered {
         self.home.entry.displaced.store(displaced.to_bits(), Relaxed);
         self.home.entry.fill(place.key());
-        bias::count_entry(self.me, place);
+        if bias::count_entry(self.me) {
+            bias::sample(place);
+            return Entered::OTHERWISE;
+        }
+        if displaced.is_inflated() { Entered::OTHERWISE } else { Entered::thin(self.home) }
     }
 
     /// Leaves one level. Returns whether the caller held the monitor.
@@ -180,11 +216,8 @@ impl Locker {
             } else if word == Word::biased(index) {
                 exit_biased(self.home, place);
                 return true;
-            } else if word == Word::held(index) && self.home.alerts.load(Relaxed) == 0 {
-                let displaced = Word::from_bits(entry.displaced.load(Relaxed));
-                entry.clear();
-                place.store(displaced);
-                entry::after_light_exit(self.home, place.key());
+            } else if word == Word::held(index) {
+                exit_thin(self.home, place);
                 return true;
             }
         }
@@ -216,7 +249,7 @@ impl Locker {
             seen = place.load();
         }
         self.me.remove_hold(place.key());
-        entry::release(self.me, self.home, place, displaced);
+        entry::release(self.home, place, displaced);
     }
 }
 
@@ -225,11 +258,33 @@ impl Locker {
 #[inline(always)]
 fn cold_path() {}
 
-/// Undoes [`Entered::Biased`], even if the bias has been revoked since.
+/// Undoes a biased entry, even if the bias has been revoked since.
 #[inline(always)]
-pub(super) fn exit_biased(home: &Slot, place: Place<'_>) {
+fn exit_biased(home: &Slot, place: Place<'_>) {
     home.entry.clear();
     entry::after_light_exit(home, place.key());
+}
+
+#[inline(always)]
+fn exit_thin(home: &Slot, place: Place<'_>) {
+    let displaced = Word::from_bits(home.entry.displaced.load(Relaxed));
+    home.entry.clear();
+    if home.alerts.load(Relaxed) != 0 {
+        return exit_alerted(home, place, displaced);
+    }
+    place.store(displaced);
+    entry::after_light_exit(home, place.key());
+}
+
+#[inline(never)]
+fn exit_otherwise(place: Place<'_>) {
+    Locker::of(place).exit(place, Nesting::Refused);
+}
+
+#[cold]
+#[inline(never)]
+fn exit_alerted(home: &Slot, place: Place<'_>, displaced: Word) {
+    entry::release(home, place, displaced);
 }
 
 /// Undoes a biased entry that met a revocation. The revoker may have seen it, and gone to sleep.

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fmt;
-use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
 use super::lock::{self, Entered, Face, Locker, Nesting, Refusal};
@@ -217,7 +216,7 @@ impl RawMonitor {
         patience: impl FnOnce() -> Patience,
     ) -> Result<Ownership<'_>, Refusal> {
         let entered = self.locker().enter(self.place(), face, patience)?;
-        Ok(Ownership { monitor: self, entered, not_send: PhantomData })
+        Ok(Ownership { monitor: self, entered })
     }
 }
 
@@ -229,32 +228,28 @@ fn relocked() -> ! {
 
 /// One entry of a monitor by the calling thread. It is neither `Send` nor `Sync`.
 pub(crate) struct Ownership<'a> {
-    monitor: &'a RawMonitor,
-    entered: Entered,
-    not_send: PhantomData<Current>,
+    pub(super) monitor: &'a RawMonitor,
+    pub(super) entered: Entered,
 }
 
 impl Ownership<'_> {
     #[inline(always)]
     pub(crate) fn exit(&self, face: Face) {
         let place = self.monitor.place();
-        match self.entered {
-            // Where entries nest, another of them may have waited, or be the last to leave.
-            Entered::Biased(home) if face.nesting == Nesting::Refused => {
-                lock::exit_biased(home, place)
-            }
-            _ => _ = Locker::of(place).exit(place, face.nesting),
+        match face.nesting {
+            Nesting::Refused => self.entered.undo(place),
+            // Another of the entries may have waited, or be the last to leave.
+            Nesting::Allowed => _ = Locker::of(place).exit(place, face.nesting),
         }
     }
 
     #[inline]
     pub(crate) fn wait(
-        &mut self,
+        self,
         face: Face,
         deadline: Moment,
         check: impl FnOnce(),
     ) -> Result<Waited, Interrupted> {
-        self.entered = Entered::Otherwise;
         Locker::wait(self.monitor.place(), face.label, deadline, check).map_err(|error| match error
         {
             WaitError::Interrupted => Interrupted,
@@ -264,7 +259,10 @@ impl Ownership<'_> {
 
     #[inline]
     pub(crate) fn notify(&self, face: Face, audience: Audience) {
-        let _ = self.monitor.locker().notify(self.monitor.place(), face.label, audience);
+        // A monitor gets no waiter while it is held.
+        if face.nesting == Nesting::Allowed || self.entered.may_have_waiters() {
+            let _ = self.monitor.locker().notify(self.monitor.place(), face.label, audience);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::faces::monitor_face;
-use super::lock::{Face, Nesting};
+use super::lock::{Entered, Face, Nesting};
 use super::raw::{Ownership, RawMonitor};
 use super::wait_set::Audience;
 use crate::sys::Moment;
@@ -45,8 +45,8 @@ unsafe impl<T: ?Sized + Send> Sync for ReentrantMonitor<T> {}
 #[must_use = "the monitor is left as soon as the guard is dropped"]
 #[clippy::has_significant_drop]
 pub struct ReentrantMonitorGuard<'a, T: ?Sized> {
-    data: &'a RefCell<T>,
-    ownership: Ownership<'a>,
+    monitor: &'a ReentrantMonitor<T>,
+    entered: Entered,
 }
 
 monitor_face!(ReentrantMonitor, ReentrantMonitorGuard, RefCell, Nesting::Allowed);
@@ -59,7 +59,7 @@ impl<T: ?Sized> ReentrantMonitorGuard<'_, T> {
     #[inline]
     #[track_caller]
     pub fn borrow(&self) -> Ref<'_, T> {
-        self.data.borrow()
+        self.monitor.data.borrow()
     }
 
     /// Borrows the value mutably.
@@ -69,7 +69,7 @@ impl<T: ?Sized> ReentrantMonitorGuard<'_, T> {
     #[inline]
     #[track_caller]
     pub fn borrow_mut(&self) -> RefMut<'_, T> {
-        self.data.borrow_mut()
+        self.monitor.data.borrow_mut()
     }
 
     #[inline]
@@ -81,14 +81,14 @@ impl<T: ?Sized> ReentrantMonitorGuard<'_, T> {
 
     #[inline]
     fn test(&self, condition: impl FnOnce(&mut T) -> bool) -> bool {
-        Self::before_wait(self.data);
+        Self::before_wait(&self.monitor.data);
         condition(&mut self.borrow_mut())
     }
 }
 
 impl<T: ?Sized + fmt::Debug> fmt::Debug for ReentrantMonitorGuard<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.data.try_borrow() {
+        match self.monitor.data.try_borrow() {
             Ok(value) => value.fmt(f),
             Err(_) => f.write_str("<borrowed>"),
         }

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use super::faces::monitor_face;
-use super::lock::{Face, Nesting};
+use super::lock::{Entered, Face, Nesting};
 use super::raw::{Ownership, RawMonitor};
 use super::wait_set::Audience;
 use crate::sys::Moment;
@@ -48,8 +48,8 @@ unsafe impl<T: ?Sized + Send> Sync for Monitor<T> {}
 #[must_use = "the monitor is unlocked as soon as the guard is dropped"]
 #[clippy::has_significant_drop]
 pub struct MonitorGuard<'a, T: ?Sized> {
-    data: &'a UnsafeCell<T>,
-    ownership: Ownership<'a>,
+    monitor: &'a Monitor<T>,
+    entered: Entered,
 }
 
 monitor_face!(Monitor, MonitorGuard, UnsafeCell, Nesting::Refused);
@@ -71,7 +71,7 @@ impl<T: ?Sized> Deref for MonitorGuard<'_, T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         // SAFETY: we hold the monitor, which doesn't nest, and a wait borrows the guard mutably.
-        unsafe { &*self.data.get() }
+        unsafe { &*self.monitor.data.get() }
     }
 }
 
@@ -79,7 +79,7 @@ impl<T: ?Sized> DerefMut for MonitorGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as for `deref`.
-        unsafe { &mut *self.data.get() }
+        unsafe { &mut *self.monitor.data.get() }
     }
 }
 

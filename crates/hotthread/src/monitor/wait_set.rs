@@ -19,7 +19,7 @@ use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::events::{self, Event, Lock};
 use crate::thread::held::Hold;
 use crate::thread::list::{Links, List};
-use crate::thread::queue::Queue;
+use crate::thread::queue::{Invitation, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
@@ -97,8 +97,12 @@ impl Locker {
             Word::inflated(waiting.front().unwrap_or(record.index)).vacated(),
         );
 
-        let woken = door
-            .wait(|| record.status.activity() == Activity::Notified || record.node.is_signalled());
+        let is_invited = || record.node.has_invitation(Invitation::Sent);
+        let woken = door.wait(|| {
+            record.status.activity() == Activity::Notified
+                || record.node.is_signalled()
+                || is_invited()
+        });
         // Leaving the door writes it.
         sys::prefetch_for_write(&record.status);
         let ending = record.status.stop_waiting();
@@ -110,6 +114,7 @@ impl Locker {
         let place = place.followed(record);
         let entrant = Entrant { me, place, door: &door, manners: Manners::Eager };
         let reentered = match ending {
+            Activity::Requeued if is_invited() => entrant.accept_invitation(),
             Activity::Requeued => entrant.wait_in_queue(),
             _ => compete::after_notify(me, place).map_or_else(|| entrant.queue_up(), Ok),
         };
@@ -168,6 +173,9 @@ fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audie
             None => waiter.wait_set.mark_removed(),
             Some(Activity::Requeued) => {
                 entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
+                if audience == Audience::All && sys::is_multiprocessor() {
+                    waiter.node.set_invitation(Invitation::Promised);
+                }
             }
             Some(_) if wakes_left > 0 => wakes_left -= usize::from(waiter.status.wake_if_marked()),
             Some(_) => {}

@@ -103,19 +103,24 @@ impl Word {
     }
 
     #[inline(always)]
+    pub(super) fn is_inflated(self) -> bool {
+        self.0 & INFLATED != 0
+    }
+
+    #[inline(always)]
     pub(super) fn first_waiter(self) -> Option<Index> {
-        if self.0 & INFLATED != 0 { self.thread() } else { None }
+        if self.is_inflated() { self.thread() } else { None }
     }
 
     /// The thread that has the monitor, or had it last, if the word tells.
     pub(super) fn last_owner(self) -> Option<Index> {
-        if self.0 & INFLATED == 0 { self.thread() } else { None }
+        self.thread().filter(|_| !self.is_inflated())
     }
 
     /// What `owner`, who takes the monitor in this state, will leave behind.
     #[inline(always)]
     pub(super) fn displaced_by(self, owner: Index) -> Self {
-        let goes_on = self.0 & INFLATED != 0 || self.0 >> THREAD_SHIFT == owner.to_bits();
+        let goes_on = self.is_inflated() || self.0 >> THREAD_SHIFT == owner.to_bits();
         if goes_on { Self(self.0 & !(REVOKED | RESERVED | VACATED)) } else { Self::free(owner) }
     }
 

@@ -37,6 +37,10 @@ impl Links {
         Self { next: Link::new(), previous: Link::new() }
     }
 
+    pub(super) fn next(&self) -> Option<Index> {
+        self.next.get()
+    }
+
     /// Leaves word for a thread that another one took off its list.
     pub(crate) fn mark_removed(&self) {
         self.next.set(None);

@@ -70,8 +70,19 @@ pub(crate) struct Node {
     pub(crate) watching: Link,
     /// For the first of an entry queue, when its turn comes.
     due: AtomicU64,
+    /// For one that is further back, an [`Invitation`].
+    invitation: AtomicU32,
     /// What the thread leaves for whoever takes it off its queue.
     pub(crate) parcel: AtomicPtr<()>,
+}
+
+/// Whether a thread in an entry queue may try for the monitor out of turn.
+#[derive(Clone, Copy)]
+pub(crate) enum Invitation {
+    None,
+    /// It is to be invited once it is near the front.
+    Promised,
+    Sent,
 }
 
 impl Node {
@@ -83,6 +94,7 @@ impl Node {
             signalled: AtomicU32::new(0),
             watching: Link::new(),
             due: AtomicU64::new(0),
+            invitation: AtomicU32::new(Invitation::None as u32),
             parcel: AtomicPtr::default(),
         }
     }
@@ -102,6 +114,16 @@ impl Node {
     #[inline]
     pub(crate) fn is_signalled(&self) -> bool {
         self.signalled.load(Acquire) != 0
+    }
+
+    #[inline]
+    pub(crate) fn has_invitation(&self, invitation: Invitation) -> bool {
+        self.invitation.load(Relaxed) == invitation as u32
+    }
+
+    #[inline]
+    pub(crate) fn set_invitation(&self, invitation: Invitation) {
+        self.invitation.store(invitation as u32, Relaxed);
     }
 
     pub(crate) fn due(&self) -> Moment {
@@ -149,6 +171,13 @@ impl Queue {
 
     pub(crate) fn front(&self) -> Option<&'static Record> {
         self.front
+    }
+
+    /// The threads behind the first, in order.
+    pub(crate) fn followers(&self) -> impl Iterator<Item = &'static Record> {
+        let next = |thread: &&Record| thread.node.links.next().map(Index::record);
+        let ring = std::iter::successors(self.front, next).skip(1);
+        ring.take_while(|thread| self.front.is_some_and(|front| front.index != thread.index))
     }
 
     /// Adds a thread that is in no queue, with its signal cleared.

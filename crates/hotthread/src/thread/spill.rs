@@ -9,10 +9,10 @@ use super::registry::{self, Registry};
 use crate::sys::shim::{AtomicUsize, scaled};
 
 /// Room for 16 monitors, before anything is allocated.
-const FIRST_CAPACITY: usize = scaled(32, 2);
+const FIRST_CAPACITY: usize = scaled(64, 4);
 
 pub(super) struct Spill {
-    /// Open addressing, at most half full.
+    /// Open addressing, at most a quarter full, as each step of a search is a mispredicted branch.
     table: UnsafeCell<Box<[Entry]>>,
     length: AtomicUsize,
 }
@@ -65,7 +65,7 @@ impl Editor<'_> {
         table[at].set(monitor, hold);
         let length = self.spill.length.load(Relaxed) + usize::from(found.is_err());
         self.spill.length.store(length, Relaxed);
-        if length > table.len() / 2 {
+        if length > table.len() / 4 {
             self.resize(table.len() * 2);
         }
     }

@@ -6,6 +6,8 @@
 //! toward their next try. So a thread that is woken rarely spends next to nothing here.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use super::status::Activity;
@@ -29,10 +31,28 @@ pub(super) struct SpinHistory {
     /// When it was last made to sleep, and its number of waits since.
     stint: Cell<(Moment, u32)>,
     habits: [Habit; 7],
-    /// No yields until then.
-    yields_resume: Cell<Moment>,
-    /// How many times the length of a slow yield they are next suspended for.
-    slow_yield_penalty: Cell<u32>,
+}
+
+/// No thread yields until then. A busy neighbour is the same to all, and each lesson is dear.
+static YIELDS_RESUME: AtomicU64 = AtomicU64::new(0);
+/// How many times the length of a slow yield they were last suspended for.
+static SLOW_YIELD_PENALTY: AtomicU32 = AtomicU32::new(1);
+
+fn yields_resume() -> Moment {
+    Moment::from_bits(YIELDS_RESUME.load(Relaxed))
+}
+
+/// One slow yield may be chance. If they keep coming, they soon cost a small share of the time.
+fn suspend_yields(began: Moment, now: Moment) {
+    let (resumed, lost) = (yields_resume(), now.since(began));
+    // Another thread has met the same delay.
+    if began < resumed {
+        return;
+    }
+    let is_repeat = began.since(resumed) < lost * 4;
+    let penalty = if is_repeat { (SLOW_YIELD_PENALTY.load(Relaxed) * 8).min(256) } else { 1 };
+    SLOW_YIELD_PENALTY.store(penalty, Relaxed);
+    YIELDS_RESUME.store((now + (lost * penalty).min(Duration::from_secs(1))).to_bits(), Relaxed);
 }
 
 /// The record of one kind of wait.
@@ -81,8 +101,6 @@ impl SpinHistory {
         Self {
             habits: [const { Habit { spinning: Stage::new(), yielding: Stage::new() } }; _],
             stint: Cell::new((Moment::PAST, 0)),
-            yields_resume: Cell::new(Moment::PAST),
-            slow_yield_penalty: Cell::new(1),
         }
     }
 
@@ -95,8 +113,8 @@ impl SpinHistory {
                 is_over()
             })
         };
-        sys::is_multiprocessor()
-            && !self.must_make_way(activity)
+        !self.must_make_way(activity)
+            && sys::is_multiprocessor()
             && self.habit(activity).spinning.attempt(spin)
     }
 
@@ -127,7 +145,7 @@ impl SpinHistory {
                 sys::yield_now();
                 let now = Moment::now();
                 if now.since(before) > SLOW_YIELD {
-                    self.suspend_yields(now, now.since(before));
+                    suspend_yields(before, now);
                     return false;
                 }
                 if is_over() {
@@ -141,7 +159,7 @@ impl SpinHistory {
             }
             false
         };
-        start >= self.yields_resume.get() && self.habit(activity).yielding.attempt(yields)
+        start >= yields_resume() && self.habit(activity).yielding.attempt(yields)
     }
 
     /// Notes that a wait outlasted the spin, and then ended with a wake-up after `length`.
@@ -153,14 +171,6 @@ impl SpinHistory {
         } else {
             yielding.skip_once();
         }
-    }
-
-    /// One slow yield may be chance. If they keep coming, they soon cost a small share of the time.
-    fn suspend_yields(&self, now: Moment, lost: Duration) {
-        let is_repeat = now.since(self.yields_resume.get()) < lost * 4;
-        let penalty = if is_repeat { (self.slow_yield_penalty.get() * 4).min(256) } else { 1 };
-        self.slow_yield_penalty.set(penalty);
-        self.yields_resume.set(now + (lost * penalty).min(Duration::from_secs(1)));
     }
 
     #[inline]
