@@ -316,8 +316,10 @@ fn rouse(queue: Queue, heir: &Record, key: Key) {
     unwatch(&queue, heir, key);
     heir.node.signal();
     let mut invited = [None; INVITED_AT_ONCE];
-    let promised =
-        queue.followers().take_while(|thread| thread.node.has_invitation(Invitation::Promised));
+    let promised = queue
+        .followers()
+        .take(2 * INVITED_AT_ONCE)
+        .filter(|thread| thread.node.has_invitation(Invitation::Promised));
     for (place, thread) in invited.iter_mut().zip(promised) {
         thread.node.set_invitation(Invitation::Sent);
         *place = Some(thread);

@@ -68,7 +68,7 @@ struct Stage {
 
 impl Stage {
     const fn new() -> Self {
-        Self { skips_left: Cell::new(1), last_skips: Cell::new(0) }
+        Self { skips_left: Cell::new(1), last_skips: Cell::new(7) }
     }
 
     /// Tries the stage if it is due, and learns from the result.
