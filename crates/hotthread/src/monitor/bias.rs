@@ -26,8 +26,9 @@ const PRICES: [u32; 3] = shim::scaled([1 << 12, 1 << 14, 1 << 16], [0; _]);
 #[inline(always)]
 pub(super) fn count_entry(me: Current) -> bool {
     let history = &me.local().locking;
-    history.entries.update(|entries| entries.wrapping_add(1));
-    history.entries == history.next_sample
+    let entries = history.entries.get().wrapping_add(1);
+    history.entries.set(entries);
+    entries == history.next_sample.get()
 }
 
 #[cold]

@@ -110,7 +110,7 @@ impl Locker {
             cold_path();
             match self.home.detour() {
                 Detour::Shared(left) => {
-                    return enter_shared(place, face, patience(), left).map(otherwise);
+                    return enter_shared(place, face, patience(), left);
                 }
                 Detour::Turn(0) => return mind_turn(place, face, patience()).map(otherwise),
                 Detour::Turn(left) => self.home.set_detour(Detour::Turn(left - 1)),
@@ -301,17 +301,16 @@ fn enter_shared(
     face: Face,
     patience: Patience,
     left: u16,
-) -> Result<(), Refusal> {
+) -> Result<Entered, Refusal> {
     let locker @ Locker { me, home } = Locker::of(place);
     let may_wait = patience.deadline != Moment::PAST;
     if home.entry.is_empty()
         && let Some(displaced) = compete::take_shared(me, home, place, left)
             .or_else(|| may_wait.then(|| compete::on_shared_collision(me, place))?)
     {
-        locker.list_at_home(place, displaced);
-        return Ok(());
+        return Ok(locker.list_at_home(place, displaced));
     }
-    enter_slow(place, face, patience)
+    enter_slow(place, face, patience).map(|()| Entered::OTHERWISE)
 }
 
 /// Enters a monitor in the caller's turn, or queues for it if that is over.
@@ -358,6 +357,7 @@ fn exit_slow(place: Place<'_>) -> bool {
 }
 
 /// Whether any thread holds the monitor just now.
+#[inline]
 pub(super) fn is_locked(place: Place<'_>) -> bool {
     match place.load().state() {
         State::Open => false,

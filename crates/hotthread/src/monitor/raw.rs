@@ -100,6 +100,7 @@ impl RawMonitor {
     }
 
     /// Whether some thread held the monitor just now.
+    #[inline]
     #[must_use]
     pub fn is_locked(&self) -> bool {
         lock::is_locked(self.place())
@@ -176,6 +177,9 @@ impl RawMonitor {
 
     #[inline(always)]
     pub(crate) fn try_lock(&self, face: Face) -> Option<Ownership<'_>> {
+        if face.nesting == Nesting::Refused && self.place().load().is_held() {
+            return None;
+        }
         self.lock_with(face, || Patience::uninterruptible(Moment::PAST)).ok()
     }
 

@@ -97,6 +97,11 @@ impl Word {
         self.0 & (REVOKED | RESERVED) == 0
     }
 
+    #[inline(always)]
+    pub(super) fn is_held(self) -> bool {
+        self.0 & REVOKED == HELD
+    }
+
     #[inline]
     pub(super) fn is_vacated(self) -> bool {
         self.0 & VACATED != 0
