@@ -160,9 +160,8 @@ impl<'a> Job<'a> {
             prepare_wine(self.shell)?;
             self.cargo("build").args(["--package", "hotthread-c"]).run()?;
         }
-        // Some tests run the examples. The docs' samples are left out: each would be linked anew.
+        // The docs' samples are left out: each would be linked anew.
         let tests = ["--package", "hotthread", "--package", "hotthread-tests", "--tests"];
-        self.cargo("build").args(tests).arg("--examples").run()?;
         Ok(self.cargo("test").args(tests).args(["--no-fail-fast", "--"]).args(test_args).run()?)
     }
 

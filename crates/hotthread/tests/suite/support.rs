@@ -98,12 +98,12 @@ impl Gate {
 }
 
 /// This test program. Under a runner, `current_exe` may name that instead.
-pub fn own_program() -> PathBuf {
+fn own_program() -> PathBuf {
     std::path::absolute(std::env::args_os().next().unwrap()).unwrap()
 }
 
 /// The target that Cargo was given, which is also the name of a folder above this program.
-pub fn explicit_target() -> Option<String> {
+fn explicit_target() -> Option<String> {
     let folder = own_program().ancestors().nth(3)?.file_name()?.to_str()?.to_owned();
     let system = if cfg!(target_vendor = "apple") { "apple" } else { std::env::consts::OS };
     (folder.split('-').count() > 2 && folder.contains(&format!("-{system}"))).then_some(folder)
