@@ -33,6 +33,8 @@ pub(super) enum Kind<'a> {
     Partition,
     /// A partition that also holds back the actions further out.
     Shield,
+    /// Hides the cancellations further out from a callback that the thread runs on the side.
+    Aside,
     /// Users' code, run at most once and with no lock held.
     Action(&'a Action),
     /// The library's own way to end a system call. It is run under the lock, perhaps repeatedly
@@ -61,7 +63,7 @@ fn outwards<'a>(first: Option<&'a Frame<'a>>) -> impl Iterator<Item = &'a Frame<
 /// The cancellations that apply to the code just inside `first`.
 fn in_force<'a>(first: Option<&'a Frame<'a>>) -> impl Iterator<Item = &'a Cancellation> {
     outwards(first)
-        .take_while(|frame| !matches!(frame.kind, Kind::Partition | Kind::Shield))
+        .take_while(|frame| !matches!(frame.kind, Kind::Partition | Kind::Shield | Kind::Aside))
         .filter_map(Frame::cancellation)
 }
 
@@ -135,6 +137,19 @@ impl Current {
         self.in_frame(Kind::Alarm(alarm), body)
     }
 
+    /// Runs a callback, which must not unwind, out of reach of the interrupts and cancellations
+    /// that are meant for the caller's own work. That work's actions are not held back.
+    pub(super) fn aside(self, callback: impl FnOnce()) {
+        self.local().shields.update(|shields| shields + 1);
+        let is_framed = self.thread().signals().has_any(Signals::FRAMED);
+        if is_framed {
+            self.in_frame(Kind::Aside, callback)
+        } else {
+            callback()
+        }
+        self.local().shields.update(|shields| shields - 1);
+    }
+
     /// Whether a cancellation that applies to the caller has been cancelled.
     pub(super) fn is_cancelled(self) -> bool {
         let thread = self.thread();
@@ -190,7 +205,10 @@ impl Thread {
         }
         drop(locked);
         for (work, finished) in taken {
-            contain(work);
+            match Current::existing() {
+                Some(me) => me.aside(|| contain(work)),
+                None => contain(work),
+            }
             finished.set();
         }
     }

@@ -17,7 +17,8 @@ use crate::sys::Moment;
 /// it runs on the calling thread, before `body`. So it must work however early it comes: set a
 /// flag, close or send, and don't merely notify. It has finished or been dropped when this call
 /// returns, so it may borrow, and must not wait for a lock that the caller holds throughout. A
-/// panic in it is reported by the panic hook, and goes no further.
+/// panic in it is reported by the panic hook, and goes no further. Its own calls are never
+/// interrupted.
 ///
 /// The interrupt stays pending, so follow this with [`check_interrupt`](crate::check_interrupt).
 ///

@@ -116,6 +116,36 @@ fn only_a_cancellation_around_the_call_runs_the_action() {
 }
 
 #[test]
+fn an_action_is_not_failed_by_the_interrupt_that_it_answers() {
+    let (sender, receiver) = hotthread::sync::channel::unbounded();
+    let wake = || on_interrupt(|| sender.send(()).unwrap(), || ());
+    current().interrupt();
+    wake();
+    assert!(interrupted());
+    assert_eq!(receiver.try_recv(), Ok(()));
+
+    let cancellation = Cancellation::new();
+    cancellation.cancel();
+    cancellation.run(wake);
+    assert_eq!(receiver.try_recv(), Ok(()));
+}
+
+#[test]
+fn an_action_leaves_its_runner_s_own_interrupt_alone() {
+    let (entered, has_entered) = mpsc::channel();
+    let stuck = hotthread::spawn(move || {
+        let (sender, receiver) = mpsc::channel();
+        let action = || sender.send(hotthread::check_interrupt()).unwrap();
+        on_interrupt(action, || (entered.send(()), receiver.recv_timeout(HANG)).1)
+    });
+    has_entered.recv().unwrap();
+    current().interrupt();
+    stuck.thread().interrupt();
+    assert!(interrupted());
+    assert_eq!(stuck.join().unwrap(), Ok(Ok(())));
+}
+
+#[test]
 fn a_deadline_runs_the_action() {
     let deadline = Instant::now() + Duration::from_millis(20);
     Cancellation::with_deadline(deadline).run(|| block_in_foreign_code(|| ()));
