@@ -172,6 +172,17 @@ impl<T: Descriptor> Read for &Interruptible<T> {
         }
         Ok(())
     }
+
+    /// If a read fails, `text` gets the whole characters so far, and the next reads give the rest.
+    fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        let mut bytes = Vec::new();
+        self.read_to_end(&mut bytes).inspect_err(|_| {
+            let whole = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            text.push_str(whole);
+            self.unread.put_back(&bytes[whole.len()..]);
+        })?;
+        bytes.as_slice().read_to_string(text)
+    }
 }
 
 impl<T: Descriptor> Write for &Interruptible<T> {
@@ -210,6 +221,10 @@ impl<T: Descriptor> Read for Interruptible<T> {
     /// If it fails, the next reads give again whatever it had read so far.
     fn read_exact(&mut self, buffer: &mut [u8]) -> io::Result<()> {
         (&*self).read_exact(buffer)
+    }
+
+    fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        (&*self).read_to_string(text)
     }
 }
 

@@ -56,6 +56,20 @@ fn an_interrupted_copy_or_read_line_returns_and_keeps_what_it_read() {
 }
 
 #[test]
+fn a_read_to_string_that_is_interrupted_inside_a_character_loses_nothing() {
+    let (reader, mut writer) = pipe().unwrap();
+    let (mut reader, mut text) = (wrap(reader), String::new());
+    let (first, last) = "café".as_bytes().split_at(4);
+    writer.write_all(first).unwrap();
+    assert_interruptible(|| reader.read_to_string(&mut text));
+    assert_eq!(text, "caf");
+    writer.write_all(last).unwrap();
+    drop(writer);
+    assert_eq!(reader.read_to_string(&mut text).unwrap(), 2);
+    assert_eq!(text, "café");
+}
+
+#[test]
 fn a_pending_interrupt_fails_a_call_that_need_not_block() {
     let mut file = tempfile::tempfile().unwrap();
     wrap(&file).write_all(b"contents").unwrap();
