@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use super::Thread;
+use super::events::Lease;
 use super::held::Held;
 use super::hooks::StateHook;
 use super::list::Links;
@@ -56,6 +57,7 @@ pub(crate) struct Record {
     pub(crate) notice: Notice,
     pub(crate) held: Held,
     pub(crate) index: Index,
+    pub(super) listeners: Lease,
     /// Who uses it, or who ended while holding a lock.
     pub(super) user: Guarded<Option<Thread>>,
 }
@@ -124,6 +126,7 @@ impl Record {
             notice: Notice::new(),
             held: Held::new(),
             index,
+            listeners: Lease::default(),
             user: Guarded::new(None),
         }
     }

@@ -164,6 +164,50 @@ fn listeners_that_block_and_panic_leave_the_locks_sound() {
 }
 
 #[test]
+fn a_listener_takes_no_interrupt_and_meets_no_cancellation() {
+    let (me, answers) = (hotthread::current(), Arc::new(Mutex::new(Vec::new())));
+    let theirs = Arc::clone(&answers);
+    let _subscription = events::subscribe(move |thread, event| {
+        if *thread == me && matches!(event, Event::Yield) {
+            theirs.lock().unwrap().push(hotthread::sleep(Duration::from_micros(1)));
+        }
+    });
+    hotthread::current().interrupt();
+    hotthread::yield_now();
+    assert!(hotthread::interrupted());
+    hotthread::Cancellation::with_timeout(Duration::ZERO).run(hotthread::yield_now);
+    assert_eq!(*answers.lock().unwrap(), [Ok(()); 2]);
+}
+
+#[test]
+fn a_listener_is_freed_though_a_thread_that_called_it_sleeps_on() {
+    isolated("", || {
+        let token = Arc::new(());
+        let theirs = Arc::clone(&token);
+        let subscription = events::subscribe(move |_, _| _ = Arc::strong_count(&theirs));
+        crate::support::spawn_until(ThreadState::Waiting, hotthread::park);
+        drop(subscription);
+        assert_eq!(Arc::strong_count(&token), 1);
+    });
+}
+
+#[test]
+fn a_listener_may_drop_its_own_subscription() {
+    isolated("", || {
+        let (place, calls) = (Arc::new(Mutex::new(None)), Arc::new(Mutex::new(0)));
+        let theirs = (Arc::clone(&place), Arc::clone(&calls));
+        *place.lock().unwrap() = Some(events::subscribe(move |_, _| {
+            *theirs.1.lock().unwrap() += 1;
+            *theirs.0.lock().unwrap() = None;
+        }));
+        // It keeps the events coming.
+        let _other = events::subscribe(|_, _| ());
+        (0..2).for_each(|_| hotthread::yield_now());
+        assert_eq!((*calls.lock().unwrap(), Arc::strong_count(&calls)), (1, 1));
+    });
+}
+
+#[test]
 fn a_listener_cannot_carry_a_borrow_into_a_wait() {
     static MONITOR: ReentrantMonitor<u32> = ReentrantMonitor::new(0);
     let waiter = Builder::new().build(|| MONITOR.lock().wait());

@@ -14,40 +14,36 @@
 //! Only slow paths emit events, and with nobody listening each costs a few loads.
 
 mod event;
+mod listeners;
 #[cfg(all(feature = "usdt", target_os = "linux", not(loom)))]
 mod probes;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub use event::{Event, Lock, Obstacle};
+pub(super) use listeners::Lease;
 
 use super::door::GaveUp;
 use super::panic::contain;
 use super::reason::Reason;
-use super::registry::{self, Guarded};
 use super::status::Activity;
 use super::{Current, Thread};
 use crate::sys::Moment;
 
 type Listener = dyn Fn(&Thread, &Event<'_>) + Send + Sync;
 
-static LISTENERS: Guarded<Option<Arc<[Arc<Listener>]>>> = Guarded::new(None);
-static IS_HEARD: AtomicBool = AtomicBool::new(false);
-
 /// Calls `listener` for each event, on the thread concerned, until the result is dropped.
 ///
 /// A listener may lock and block, and what it does makes no events. It may be called while its
 /// thread holds any of the program's locks, so it should take only locks of its own. It never runs
 /// while its thread is queued or in the middle of a wait, and holds up a safepoint while it runs.
-/// If it panics, the thread goes on.
+/// Its calls are never interrupted. If it panics, the thread goes on.
 pub fn subscribe(listener: impl Fn(&Thread, &Event<'_>) + Send + Sync + 'static) -> Subscription {
     // Adoption installs the handlers that keep a fork from inheriting the registry lock.
     Current::get();
     let listener: Arc<Listener> = Arc::new(listener);
-    edit_listeners(|listeners| listeners.push(Arc::clone(&listener)));
+    listeners::edit(|listeners| listeners.push(Arc::clone(&listener)));
     Subscription(listener)
 }
 
@@ -57,7 +53,7 @@ pub struct Subscription(Arc<Listener>);
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        edit_listeners(|listeners| listeners.retain(|other| !Arc::ptr_eq(other, &self.0)));
+        listeners::edit(|listeners| listeners.retain(|other| !Arc::ptr_eq(other, &self.0)));
     }
 }
 
@@ -65,16 +61,6 @@ impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription").finish_non_exhaustive()
     }
-}
-
-/// No listener is dropped here, as each has a subscription.
-fn edit_listeners(edit: impl FnOnce(&mut Vec<Arc<Listener>>)) {
-    let mut registry = registry::lock();
-    let current = LISTENERS.get_mut(&mut registry);
-    let mut listeners = current.as_deref().unwrap_or_default().to_vec();
-    edit(&mut listeners);
-    IS_HEARD.store(!listeners.is_empty(), Relaxed);
-    *current = (!listeners.is_empty()).then(|| listeners.into());
 }
 
 /// Reports something that the calling thread does in no time.
@@ -103,7 +89,7 @@ pub(crate) fn closing(reason: Reason, gave_up: Option<GaveUp>) {
 
 #[inline(always)]
 fn tell_listeners<'a>(event: impl FnOnce() -> Option<Event<'a>>) {
-    if IS_HEARD.load(Relaxed)
+    if listeners::are_any()
         && let Some(event) = event()
     {
         deliver(&event);
@@ -119,12 +105,7 @@ fn deliver(event: &Event<'_>) {
     if is_in_door || me.local().is_in_listener.replace(true) {
         return;
     }
-    let mut listeners = LISTENERS.get(&registry::lock()).clone();
-    me.pinned(&mut || {
-        for listener in listeners.as_deref().unwrap_or_default() {
-            contain(|| listener(&thread, event));
-        }
-        contain(|| drop(listeners.take()));
-    });
+    let call = |listener: &Listener| contain(|| listener(&thread, event));
+    me.pinned(&mut || me.aside(|| me.record().listeners.for_each(call)));
     me.local().is_in_listener.set(false);
 }
