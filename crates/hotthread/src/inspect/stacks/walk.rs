@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_micros(500);
 pub(super) fn own_stack() -> Trace {
     let mut trace = Trace::default();
     let here = (&raw const trace).addr();
-    backtrace::trace(|frame| {
+    let visit = |frame: &backtrace::Frame| {
         // Not every system gives a stack pointer, by which to leave out the walk itself.
         let is_the_walk = trace.calls.is_empty() && (1..=here).contains(&frame.sp().addr());
         // A return address is just past its call. The walk may end with a null one.
@@ -26,7 +26,11 @@ pub(super) fn own_stack() -> Trace {
             trace.calls.extend(Some(call).filter(|_| !trace.is_truncated));
         }
         !trace.is_truncated
-    });
+    };
+    // The crate's lock is shared with the program, which may hold it while it waits for this very
+    // thread, or may have poisoned it. An errand must neither wait for that nor panic.
+    // SAFETY: the systems' unwinders are thread-safe, but for dbghelp, which has its own lock.
+    unsafe { backtrace::trace_unsynchronized(visit) };
     trace
 }
 
