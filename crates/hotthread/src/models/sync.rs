@@ -145,6 +145,18 @@ fn a_message_wakes_its_receiver_with_a_light_fence() {
 }
 
 #[test]
+fn a_receiver_that_is_interrupted_passes_a_message_on() {
+    Model::REAL.check(|| {
+        let (sender, receiver) = ends(Some(2));
+        let first = sleeper(|| receiver.recv().map(|message| sender.try_send(message)).is_ok());
+        let second = sleeper(|| receiver.recv());
+        race(|| (first.thread.interrupt(), sender.send(7).unwrap()));
+        sometimes("an interrupted receive", !first.result());
+        assert_eq!(second.result(), Ok(7));
+    });
+}
+
+#[test]
 fn the_last_message_arrives_before_the_disconnection() {
     Model::REAL.check(|| {
         let (sender, receiver) = channel::bounded(1);
