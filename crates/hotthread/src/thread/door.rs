@@ -91,7 +91,7 @@ impl Door {
         Self { me, reason, activity, patience, gave_up: Cell::new(None), stand_in: None }
     }
 
-    /// For a call during which a signal to the thread's node makes it the heir of an entry queue.
+    /// For a call during which a signal to the thread's node gives it a duty to other waiters.
     #[inline]
     pub(crate) fn with_stand_in(mut self, stand_in: &'static StandIn) -> Self {
         self.stand_in = Some(stand_in);
@@ -161,6 +161,13 @@ impl Door {
             let _asleep = self.record().notice.before_sleep(self.escape(wake_by));
             self.record().status.sleep(wake_by, Precision::Exact, is_over);
         }
+    }
+
+    /// Counts the thread as safe while the caller waits in a way of its own.
+    #[inline]
+    pub(crate) fn safely<R>(&self, wait: impl FnOnce() -> R) -> R {
+        let _safe = self.become_safe();
+        wait()
     }
 
     /// Sleeps for about `time`, with nobody to wake the thread but an interrupter.

@@ -259,7 +259,7 @@ impl Current {
     }
 
     /// Runs users' code in the middle of a call that a collector must not see.
-    pub(super) fn pinned(self, work: &mut dyn FnMut()) {
+    pub(crate) fn pinned(self, work: &mut dyn FnMut()) {
         fn pin_each(attachments: &[Arc<dyn Attachment>], work: &mut dyn FnMut()) {
             match attachments.split_first() {
                 Some((first, rest)) => first.gate().pinned(|| pin_each(rest, work)),

@@ -279,6 +279,7 @@ pub(crate) fn await_removal(door: &Door, key: Key) -> Result<(), GaveUp> {
     door.wait(|| me.node.is_signalled()).or_else(|gave_up| {
         let mut queue = Queue::lock(key);
         if me.node.is_signalled() {
+            door.succeed();
             return Ok(());
         }
         queue.remove(me);

@@ -23,7 +23,7 @@ static CURRENT: Guarded<Option<Arc<List>>> = Guarded::new(None);
 static ARE_ANY: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
-pub(super) fn are_any() -> bool {
+pub(crate) fn is_heard() -> bool {
     ARE_ANY.load(Relaxed)
 }
 

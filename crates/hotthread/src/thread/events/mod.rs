@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 pub use event::{Event, Lock, Obstacle};
 pub(super) use listeners::Lease;
+pub(crate) use listeners::is_heard;
 
 use super::door::GaveUp;
 use super::panic::contain;
@@ -89,7 +90,7 @@ pub(crate) fn closing(reason: Reason, gave_up: Option<GaveUp>) {
 
 #[inline(always)]
 fn tell_listeners<'a>(event: impl FnOnce() -> Option<Event<'a>>) {
-    if listeners::are_any()
+    if is_heard()
         && let Some(event) = event()
     {
         deliver(&event);
