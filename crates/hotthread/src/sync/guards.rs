@@ -86,9 +86,6 @@ pub(super) fn lend<C, R>(
 /// Implements the traits of a guard whose field `claim` allows access to `$pointer`.
 macro_rules! guard_access {
     ($guard:ident, $($mut:ident)?, |$self:ident| $pointer:expr) => {
-        // SAFETY: a shared guard gives nothing but `&T`.
-        unsafe impl<T: ?Sized + Sync> Sync for $guard<'_, T> {}
-
         impl<T: ?Sized> std::ops::Deref for $guard<'_, T> {
             type Target = T;
 
@@ -151,6 +148,9 @@ macro_rules! whole_guard {
             pub(super) claim: $claim,
         }
 
+        // SAFETY: a shared guard gives `&T` and the lock, through which `T` can be moved.
+        unsafe impl<T: ?Sized + Send + Sync> Sync for $guard<'_, T> {}
+
         guards::guard_access!($guard, $($mut)?, |guard| guard.lock.data_ptr());
 
         impl<'a, T: ?Sized> $guard<'a, T> {
@@ -207,6 +207,9 @@ macro_rules! mapped_guard {
             claim: $claim,
             borrow: std::marker::PhantomData<&'a $($mut)? T>,
         }
+
+        // SAFETY: a shared guard gives nothing but `&T`.
+        unsafe impl<T: ?Sized + Sync> Sync for $mapped<'_, T> {}
 
         guards::guard_access!($mapped, $($mut)?, |guard| guard.part.as_ptr());
         guards::mapped_guard!(@map $whole, $mapped $(, $mut)?);

@@ -172,3 +172,15 @@ pub fn what_the_library_cannot_check_is_unsafe(stopped: vm::Stopped, mutator: vm
     mutator.on_state_change(|_| ()); //~ E0133 unsafe
     RawMonitor::enter_raw(std::ptr::null()); //~ E0133 unsafe
 }
+
+/// It can be shared, but must stay on its thread.
+type Pinned = std::sync::MutexGuard<'static, u8>;
+
+pub fn a_shared_mutex_guard_does_not_lend_its_lock_to_another_thread() {
+    sync::<sync::MappedMutexGuard<'_, Pinned>>();
+    sync::<sync::MutexGuard<'_, Pinned>>(); //~ E0277 cannot be sent
+}
+
+pub fn nor_does_a_read_guard() {
+    sync::<sync::RwLockReadGuard<'_, Pinned>>(); //~ E0277 cannot be sent
+}
