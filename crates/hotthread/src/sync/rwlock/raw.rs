@@ -74,7 +74,11 @@ impl RawRwLock {
         &self,
         patience: Patience,
     ) -> Result<Writing<'_>, Refusal> {
-        let mut gate = Entered::new::<L>(&self.gate, || patience)?;
+        // A reader mustn't wait for the gate, whose holder may be waiting for that reader.
+        let is_reader = || self.readers.include_caller();
+        let gate_patience = || if is_reader() { AT_ONCE } else { patience };
+        let mut gate = Entered::new::<L>(&self.gate, gate_patience)
+            .map_err(|refusal| if is_reader() { Refusal::AlreadyOwner } else { refusal })?;
         if self.has(UPGRADABLE) {
             gate = self.outlast_upgradable::<L>(gate, patience)?;
         }

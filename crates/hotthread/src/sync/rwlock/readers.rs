@@ -155,7 +155,7 @@ impl Readers {
         true
     }
 
-    /// Makes the caller, who isn't reading yet, a reader.
+    /// Makes the caller a reader.
     #[inline(always)]
     pub(super) fn admit(&self, InGate(me): InGate) {
         let (mode, home) = (self.mode.load(Relaxed).wrapping_add(UNIT), self.home(me.record()));
@@ -171,6 +171,10 @@ impl Readers {
     #[inline(never)]
     fn admit_slow(&self) {
         let me = Current::get();
+        // A listener may have begun a read, and kept it, while the caller waited for the gate.
+        if self.hold(me).is_some_and(|hold| self.nest(me, hold)) {
+            return;
+        }
         let (home, index) = (self.home(me.record()), me.record().index);
         let mut mode = self.mode.load(Relaxed);
         if mode & OPEN == 0 {
@@ -204,7 +208,8 @@ impl Readers {
 
     #[cold]
     fn count_in(&self, me: Current) {
-        let _ = self.count.fetch_update(Relaxed, Relaxed, |count| Some(one_more(count)));
+        // Release: pairs with `nest`, whose entry may be left over, and shows it the last write.
+        let _ = self.count.fetch_update(Release, Relaxed, |count| Some(one_more(count)));
         me.set_hold(self.key(), Hold { displaced: COUNTED, depth: 0 });
     }
 
@@ -228,6 +233,8 @@ impl Readers {
             Some(depth) => me.set_hold(self.key(), Hold { depth, ..hold }),
             None => me.remove_hold(self.key()),
         }
+        // A counted reader can have a seat too, and so be watched.
+        monitor::after_light_exit(self.home(me.record()), self.key());
         let writer = Key::of(&self.count);
         if hold.displaced == COUNTED && self.count.fetch_sub(1, Release) == WRITER_WAITS | 1 {
             queue::wake_all(writer);
@@ -266,6 +273,11 @@ impl Readers {
             || (tag.is_some() && all_records().any(is_free_reader))
     }
 
+    /// Whether the caller is reading.
+    pub(super) fn include_caller(&self) -> bool {
+        self.hold(Current::get()).is_some()
+    }
+
     /// The caller's entry, if it counts (R2).
     #[inline]
     fn hold(&self, me: Current) -> Option<Hold> {
@@ -282,8 +294,9 @@ impl Readers {
         match hold.displaced {
             COUNTED => any_counted,
             _ if !self.is_listed(thread) => false,
-            SEATED => self.has_seat(thread.index),
-            tag => Some(tag) == open_tag(self.mode.load(Relaxed)),
+            // A lone writer keeps its seat. Acquire: a left-over entry didn't come through the gate.
+            SEATED => self.mode.load(Acquire) != GATED && self.has_seat(thread.index),
+            tag => Some(tag) == open_tag(self.mode.load(Acquire)),
         }
     }
 
@@ -370,7 +383,7 @@ impl Drain<'_> {
     #[inline(never)]
     fn run(self) -> Result<(), Refusal> {
         let readers = self.readers;
-        if readers.hold(self.me).is_some() {
+        if readers.include_caller() {
             return Err(Refusal::AlreadyOwner);
         }
         let mode = readers.mode.load(Relaxed);

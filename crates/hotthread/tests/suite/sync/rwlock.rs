@@ -1,9 +1,13 @@
+use std::cell::Cell;
 use std::mem::forget;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hotthread::ThreadState::{Blocked, Waiting};
-use hotthread::sync::{Mutex, RwLock, RwLockUpgradableReadGuard, RwLockWriteGuard};
+use hotthread::events::{self, Event};
+use hotthread::sync::{
+    Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard,
+};
 
 use super::{after_interrupt, despite_interrupt, interrupt_in};
 use crate::support::*;
@@ -173,4 +177,62 @@ fn a_forgotten_read_guard_means_nothing_to_the_next_lock_at_its_address() {
             assert!(lock.try_write().is_some());
         }
     });
+}
+
+#[test]
+fn a_forgotten_read_guard_is_no_ticket_to_a_lock_that_its_thread_has_used() {
+    let lock = Box::leak(Box::new(RwLock::new(0)));
+    forget(lock.read());
+    let used = RwLock::new(0);
+    drop(used.read());
+    drop(used.write());
+    *lock = used;
+
+    let lock = &*lock;
+    let reader = lock.read();
+    assert!(lock.try_write().is_none());
+    let writer = spawn_until(Waiting, || *lock.write() += 1);
+    std::thread::sleep(BRIEF);
+    assert_eq!(*reader, 0);
+    drop(reader);
+    finish(writer);
+}
+
+#[test]
+fn a_reader_that_writes_is_told_so_though_a_writer_waits_for_it() {
+    with_each_kind_of_reader(|lock| {
+        let reader = lock.read();
+        let writer = spawn_until(Waiting, || drop(lock.write()));
+        assert_panics("already holds", || lock.write());
+        drop(reader);
+        finish(writer);
+    });
+}
+
+#[test]
+fn a_read_that_a_listener_keeps_outlasts_the_read_that_it_heard_of() {
+    static LOCK: RwLock<u32> = RwLock::new(0);
+    thread_local!(static KEPT: Cell<Option<RwLockReadGuard<'static, u32>>> = Cell::default());
+
+    let (heard, unlocked) = (Gate::closed(), Gate::closed());
+    let writer = LOCK.write();
+    let reader = hotthread::Builder::new().build(|| {
+        drop(LOCK.read());
+        assert!(elsewhere(|| LOCK.try_write().is_none()));
+        drop(KEPT.take().expect("the listener read"));
+    });
+    let subject = reader.thread().clone();
+    let _subscription = events::subscribe(move |thread, event| {
+        if *thread == subject && matches!(event, Event::ContendedEnter { .. }) && !heard.is_open() {
+            heard.open();
+            unlocked.pass();
+            KEPT.set(Some(LOCK.read()));
+        }
+    });
+    reader.thread().start().unwrap();
+    heard.pass();
+    drop(writer);
+    unlocked.open();
+    finish(reader);
+    assert!(LOCK.try_write().is_some());
 }
