@@ -12,10 +12,11 @@ use super::forms;
 use crate::sys::Moment;
 use crate::sys::shim::AtomicUsize;
 use crate::thread::door::{Door, GaveUp, Patience};
+use crate::thread::gate::StandIn;
 use crate::thread::queue::{Key, Queue};
 use crate::thread::reason::Reason;
 use crate::thread::status::Activity;
-use crate::thread::{Current, Interrupted};
+use crate::thread::{Current, Interrupted, Record};
 
 /// The next release must signal the first of the queue. Set needlessly, it costs one slow release.
 const WAKE: usize = 1;
@@ -188,22 +189,16 @@ impl Semaphore {
     fn wait(&self, me: Current, amount: usize, deadline: Moment) -> Result<(), GaveUp> {
         let (record, key) = (me.record(), Key::of(self));
         let reason = Reason::on(Activity::Awaiting, key, type_name::<Self>);
-        let door = Door::open(me, reason, Patience::interruptible(deadline));
-        let mut queue = Queue::lock(key);
-        if queue.front().is_none() {
-            record.node.set_due(Moment::after(TURN));
-        }
-        queue.push_back(record);
-        let is_first = |queue: &Queue| queue.front().is_some_and(|f| f.index == record.index);
+        // For `STAND_IN`, which has only the key.
+        std::ptr::from_ref(self).expose_provenance();
+        let door =
+            Door::open(me, reason, Patience::interruptible(deadline)).with_stand_in(&STAND_IN);
+        let mut queue = join_queue(record, key);
         let mut outcome = Ok(());
         // Signals are sent under the lock, so none is lost between two turns of this loop.
-        while !(is_first(&queue) && self.take_or_ask(amount, record.node.due())) {
+        while !(is_first(&queue, record) && self.take_or_ask(amount, record.node.due())) {
             if let Err(gave_up) = outcome {
-                let was_first = is_first(&queue);
-                queue.remove(record);
-                if was_first {
-                    self.pass_on(queue);
-                }
+                self.leave(queue, record);
                 return Err(gave_up);
             }
             record.node.clear_signal();
@@ -211,9 +206,17 @@ impl Semaphore {
             outcome = door.wait(|| record.node.is_signalled()).and_then(|()| door.check());
             queue = Queue::lock(key);
         }
-        queue.remove(record);
-        self.pass_on(queue);
+        self.leave(queue, record);
+        door.succeed();
         Ok(())
+    }
+
+    fn leave(&self, mut queue: Queue, thread: &'static Record) {
+        let was_first = is_first(&queue, thread);
+        queue.remove(thread);
+        if was_first {
+            self.pass_on(queue);
+        }
     }
 
     /// For the first of the queue: takes `amount`, or else asks to be woken.
@@ -244,6 +247,34 @@ impl Semaphore {
             queue.release(first);
         }
     }
+}
+
+/// A woken thread that a safepoint stops leaves the queue until it runs again, since those behind
+/// it may be what the stop is waiting for.
+static STAND_IN: StandIn = StandIn {
+    step_down: |me| {
+        let key = me.record().notice.object();
+        // SAFETY: the caller is in `wait`, which borrows the semaphore and has exposed its address.
+        let semaphore = unsafe { &*std::ptr::with_exposed_provenance::<Semaphore>(key.address()) };
+        semaphore.leave(Queue::lock(key), me.record());
+    },
+    rejoin: |me| {
+        let _queue = join_queue(me.record(), me.record().notice.object());
+        me.record().node.signal();
+    },
+};
+
+fn join_queue(thread: &'static Record, key: Key) -> Queue {
+    let mut queue = Queue::lock(key);
+    if queue.front().is_none() {
+        thread.node.set_due(Moment::after(TURN));
+    }
+    queue.push_back(thread);
+    queue
+}
+
+fn is_first(queue: &Queue, thread: &Record) -> bool {
+    queue.front().is_some_and(|first| first.index == thread.index)
 }
 
 const TOO_MANY: &str = "more permits than Semaphore::MAX_PERMITS";

@@ -11,6 +11,8 @@
 //! L1. While the queue isn't empty, either the alarm is raised or one roused thread has the *duty*.
 //! L2. That thread makes its own attempt, and then raises the alarm for the others, whether it
 //!     succeeded, failed or gave up. So a wake-up is never lost, and spreads as far as there is work.
+//! L3. It doesn't keep the duty while a listener runs or a safepoint holds it. Passing the duty on
+//!     too often costs only a needless wake-up.
 //!
 //! If the favourite keeps running out of work, a second thread would only get in its way. A roused
 //! thread then naps with the duty, and takes over when the favourite's turn has ended.
@@ -21,12 +23,13 @@ use std::time::Duration;
 use super::error::Failure;
 use crate::sys::shim::{AtomicU32, AtomicU64, scaled, spin_loop};
 use crate::sys::{self, Moment, fence};
-use crate::thread::Current;
 use crate::thread::door::{Door, Patience};
+use crate::thread::gate::StandIn;
 use crate::thread::queue::{self, Key, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
+use crate::thread::{Current, events};
 
 /// The next move of a message must rouse a sleeper. Changed under the queue's lock.
 const RAISED: u32 = 1;
@@ -154,22 +157,42 @@ impl Line {
         let me = Current::get();
         self.let_batch_form(pace);
         loop {
-            let door = Door::open(me, Reason::on(Activity::Awaiting, self.key(), label), patience);
-            let has_duty = !self.watch(&door, &is_ready) && self.sleep(&door, &is_ready);
-            drop(door);
-            let outcome = attempt();
-            if has_duty {
-                // The kernel draws a thread to its waker's processor, so in a busy channel this
-                // side should wake its own successor.
-                let is_busy =
-                    outcome.is_ok() && self.waiters.0.credit.load(Relaxed) >= LEAST_CREDIT;
-                self.pass_duty(&|| is_busy || is_ready());
-            }
+            let reason = Reason::on(Activity::Awaiting, self.key(), label);
+            let door = Door::open(me, reason, patience).with_stand_in(&STAND_IN);
+            let outcome = if !self.watch(&door, &is_ready) && self.sleep(&door, &is_ready) {
+                self.attempt_on_duty(door, &is_ready, &mut attempt)
+            } else {
+                drop(door);
+                attempt()
+            };
             match outcome {
                 Err(Failure::Blocked) => patience.check(me)?,
                 outcome => return outcome,
             }
         }
+    }
+
+    /// L2, for a thread that was roused.
+    #[cold]
+    fn attempt_on_duty<R>(
+        &self,
+        door: Door,
+        is_ready: &dyn Fn() -> bool,
+        attempt: &mut impl FnMut() -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        if events::is_heard() {
+            self.pass_duty(is_ready);
+            drop(door);
+            return attempt();
+        }
+        drop(door);
+        let mut outcome = Err(Failure::Blocked);
+        Current::get().pinned(&mut || outcome = attempt());
+        // The kernel draws a thread to its waker's processor, so in a busy channel this side should
+        // wake its own successor.
+        let is_busy = outcome.is_ok() && self.waiters.0.credit.load(Relaxed) >= LEAST_CREDIT;
+        self.pass_duty(&|| is_busy || is_ready());
+        outcome
     }
 
     /// Watching the next slot takes its cache line from the other side for each message. So a side
@@ -206,7 +229,7 @@ impl Line {
         let is_over = || is_ready() || !is_favourite();
         let mut credit = waiters.credit.load(Relaxed);
         if credit >= LEAST_CREDIT {
-            let left = stay_awake(door, credit, is_over);
+            let left = door.safely(|| stay_awake(door, credit, is_over));
             if std::mem::replace(&mut credit, left) > left {
                 let sooner = self.turn_ends().to_bits().saturating_sub(YIELD_FINE_NANOS);
                 waiters.turn_ends.store(sooner, Relaxed);
@@ -323,9 +346,20 @@ impl Line {
 
     #[inline(always)]
     fn key(&self) -> Key {
-        Key::of(self)
+        // Exposed for `STAND_IN`, which has only the key.
+        Key::from_bits(std::ptr::from_ref(self).expose_provenance())
     }
 }
+
+/// L3, for a thread that is stopped.
+static STAND_IN: StandIn = StandIn {
+    step_down: |me| {
+        let address = me.record().notice.object().address();
+        // SAFETY: the caller is in `Line::wait`, which borrows the line.
+        unsafe { &*std::ptr::with_exposed_provenance::<Line>(address) }.pass_duty(&|| true);
+    },
+    rejoin: |_| (),
+};
 
 /// Spins, and then yields at most `credit` times, until `is_over`. Gives the credit that is left.
 #[inline]

@@ -175,3 +175,29 @@ fn errors_need_nothing_of_the_message() {
     let error: Box<dyn std::error::Error + Send + Sync> = sender.send(Opaque).unwrap_err().into();
     assert_eq!(format!("{error}: {error:?}"), "the channel has no receiver left: Disconnected(..)");
 }
+
+#[test]
+fn a_listener_that_blocks_holds_up_no_other_receiver() {
+    let (sender, receiver) = leak(unbounded());
+    let first = spawn_until(Waiting, || receiver.recv().unwrap());
+    std::thread::sleep(BRIEF);
+    let (subject, heard, served) = (first.thread().clone(), Gate::closed(), Gate::closed());
+    let _subscription = hotthread::events::subscribe(move |thread, _| {
+        if *thread == subject {
+            heard.open();
+            while !served.is_open() {
+                std::thread::sleep(BRIEF);
+            }
+        }
+    });
+    sender.send(1).unwrap();
+    heard.pass();
+    assert_eq!(receiver.try_recv(), Ok(1));
+    let second = spawn_until(Waiting, || receiver.recv().unwrap());
+    std::thread::sleep(BRIEF);
+    sender.send(2).unwrap();
+    assert_eq!(finish(second), 2);
+    served.open();
+    sender.send(3).unwrap();
+    assert_eq!(finish(first), 3);
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hotthread::sync::{self, channel};
-use hotthread::{Cancellation, Monitor, ReentrantMonitor};
+use hotthread::{Cancellation, Monitor, ReentrantMonitor, ThreadState};
 
 use super::*;
 
@@ -92,6 +92,30 @@ fn channels() {
         let (sender, receiver) = channel::bounded(capacity);
         let overfill = move || (0..=capacity).for_each(|_| sender.send(()).unwrap());
         assert_safe(overfill, |_| receiver.recv().unwrap());
+    }
+}
+
+/// `take` must wait for one `give`. A stopped mutator is first in line for it.
+#[track_caller]
+fn assert_steps_aside(take: &'static (impl Fn() + Sync), give: impl Fn()) {
+    let runtime = Runtime::new();
+    let first = spawn_mutator(&runtime, move |_| take());
+    await_state(first.thread(), ThreadState::Waiting);
+    let stopped = stop(&runtime);
+    let second = spawn_until(ThreadState::Waiting, take);
+    give();
+    finish(second);
+    drop(stopped);
+    give();
+    finish(first);
+}
+
+#[test]
+fn a_stopped_waiter_keeps_no_permit_or_message_from_those_behind_it() {
+    let permits = leak(sync::Semaphore::new(0));
+    assert_steps_aside(leak(|| permits.acquire().unwrap().forget()), || permits.release(1));
+    for (sender, receiver) in [channel::unbounded(), channel::bounded(1)] {
+        assert_steps_aside(leak(move || receiver.recv().unwrap()), || sender.send(()).unwrap());
     }
 }
 
