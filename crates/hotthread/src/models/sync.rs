@@ -1,6 +1,7 @@
 //! The read-write lock, the condition variable, the semaphore, the barrier and channels.
 
 use super::harness::*;
+use crate::counters;
 use crate::sync::channel::{self, Receiver, Sender};
 use crate::sync::{
     Barrier, Condvar, Latch, Mutex, Once, RwLock, RwLockUpgradableReadGuard, Semaphore,
@@ -41,6 +42,19 @@ fn a_free_reader_against_a_writer() {
     for model in [Model::REAL, Model::ASYMMETRIC] {
         model.check(|| read_against_write(lock_after_reads(5)));
     }
+}
+
+#[test]
+fn a_reader_with_a_biased_gate_against_a_writer() {
+    Model::ASYMMETRIC.check(|| {
+        let (lock, biases) = (share(RwLock::<Plain>::default()), counters::read().biases);
+        while counters::read().biases == biases {
+            drop(lock.write());
+        }
+        drop(lock.read());
+        read_against_write(lock);
+        sometimes_counted("a revocation", |met| met.revocations);
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lock::{self, Entered, Face, Locker, Nesting, Refusal};
 use super::wait_set::Audience;
-use super::word::Place;
+use super::word::{Place, Word};
 use crate::sys::Moment;
 use crate::sys::shim::AtomicU32;
 use crate::thread::door::{GaveUp, Patience};
@@ -104,6 +104,12 @@ impl RawMonitor {
     #[must_use]
     pub fn is_locked(&self) -> bool {
         lock::is_locked(self.place())
+    }
+
+    /// If so, another thread can enter only after a heavy fence.
+    #[inline(always)]
+    pub(crate) fn is_biased_to(&self, me: Current) -> bool {
+        self.place().load() == Word::biased(me.record().index)
     }
 
     /// Leaves the monitor entirely, waits to be notified, and enters it again as deeply as before.

@@ -63,7 +63,7 @@ impl RawRwLock {
         &self,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Reading<'_>, Refusal> {
-        if !self.readers.try_join(Current::get()) {
+        if !self.readers.try_join(Current::get(), &self.gate) {
             self.read_through_gate::<L>(patience())?;
         }
         Ok(Reading { lock: self, not_send: PhantomData })

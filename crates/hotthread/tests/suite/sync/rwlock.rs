@@ -24,6 +24,10 @@ fn with_each_kind_of_reader(test: impl Fn(&'static RwLock<u32>)) {
         let often_read = leak(RwLock::new(0));
         read_often(often_read);
         test(often_read);
+        let kept_to_itself = leak(RwLock::new(0));
+        earn_bias(|| drop(kept_to_itself.write()));
+        drop(kept_to_itself.read());
+        test(kept_to_itself);
         // With so many other locks held, the caller's list has no place at home.
         let mutexes: Vec<_> = (0..1000).map(|_| Mutex::new(())).collect();
         let _guards: Vec<_> = mutexes.iter().map(Mutex::lock).collect();

@@ -15,7 +15,8 @@
 //! ```
 //!
 //! Sooner than that, once two threads sit, the lock is *shared*: seated threads pass the gate by,
-//! in the same handshake with full fences. A writer then needs no scan.
+//! in the same handshake with full fences. A writer then needs no scan. A lone reader
+//! passes by a gate that is biased to it, as the revocation has the heavy fence.
 //!
 //! R1. Only the holder of the gate changes the mode or the seats, or raises the count from zero.
 //! R2. An entry counts only if the lock bears out its tag, as it may be left over from a forgotten
@@ -23,16 +24,19 @@
 //! R3. A seat is taken away only from a thread that was seen not to list the lock, and never
 //!     while the lock is shared.
 
-use std::cell::Cell;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+mod drain;
 
-use crate::monitor::{self, Refusal};
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use self::drain::Drain;
+use crate::monitor::{self, RawMonitor, Refusal};
 use crate::sys::fence;
 use crate::sys::shim::{AtomicU32, per_thread, scaled};
-use crate::thread::door::{Door, GaveUp, Patience};
+use crate::thread::door::Patience;
 use crate::thread::held::{Hold, Slot};
 use crate::thread::queue::{self, Key, Queue};
-use crate::thread::reason::{Label, Reason};
+use crate::thread::reason::Label;
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record, registry};
@@ -88,12 +92,15 @@ impl Readers {
         }
     }
 
-    /// Becomes a free reader, if the lock is open and the caller's home for it is empty.
+    /// Becomes a reader with no shared write, if the lock is open or the caller has it to itself.
     #[inline(always)]
-    pub(super) fn try_join(&self, me: Current) -> bool {
+    pub(super) fn try_join(&self, me: Current, gate: &RawMonitor) -> bool {
         let (mode, home) = (self.mode.load(Relaxed), self.home(me.record()));
-        if mode & OPEN == 0 || !home.entry.is_empty() {
+        if !home.entry.is_empty() {
             return false;
+        }
+        if mode & OPEN == 0 {
+            return mode != GATED && self.try_sit_again(me, home, gate);
         }
         self.list(home, mode);
         // With no alerts, this thread has seen that the heavy fence is enabled.
@@ -108,6 +115,22 @@ impl Readers {
         }
         self.unlist(home);
         false
+    }
+
+    /// For a lock that has been read since its last write. While the gate is biased to the caller,
+    /// nobody else changes the lock, and whoever revokes the bias will find the caller seated.
+    #[inline(always)]
+    fn try_sit_again(&self, me: Current, home: &Slot, gate: &RawMonitor) -> bool {
+        if !gate.is_biased_to(me) || self.seats[0].load(Relaxed) != me.record().index.to_bits() {
+            return false;
+        }
+        self.list(home, SEATED);
+        fence::light();
+        let is_in = gate.is_biased_to(me);
+        if !is_in {
+            self.unlist(home);
+        }
+        is_in
     }
 
     /// Becomes a reader without the gate, if the caller is reading already or sits in a shared lock.
@@ -369,110 +392,6 @@ pub(crate) fn confirm_readers(
     let claimed: u64 = counted.map(|(_, hold)| u64::from(hold.depth) + 1).sum();
     let confirm = |&(thread, hold): &(&Record, Hold)| readers.bears_out(thread, hold, count != 0);
     (count == 0 || claimed <= count).then(|| claims.iter().map(confirm).collect())
-}
-
-/// A writer in the gate that waits for the readers to leave.
-struct Drain<'a> {
-    readers: &'a Readers,
-    me: Current,
-    label: Label,
-    patience: Patience,
-}
-
-impl Drain<'_> {
-    #[inline(never)]
-    fn run(self) -> Result<(), Refusal> {
-        let readers = self.readers;
-        if readers.include_caller() {
-            return Err(Refusal::AlreadyOwner);
-        }
-        let mode = readers.mode.load(Relaxed);
-        if mode & OPEN != 0 {
-            self.close(mode).inspect_err(|_| readers.mode.store(mode, Release))?;
-        } else {
-            if mode & SHARED != 0 {
-                readers.mode.store(mode & !SHARED, Relaxed);
-                fence::full();
-            }
-            self.await_admitted()?;
-        }
-        readers.mode.store(GATED, Relaxed);
-        Ok(())
-    }
-
-    #[cold]
-    fn close(&self, mode: u32) -> Result<(), GaveUp> {
-        let readers = self.readers;
-        readers.mode.store(mode & !PHASE | CLOSING, Relaxed);
-        fence::heavy();
-        self.await_admitted()?;
-        for thread in all_records().filter(|thread| readers.is_listed(thread)) {
-            if readers.tag(thread) == mode {
-                self.await_unlisted(thread)?;
-            } else {
-                // The tag may be a later entry's, and seeing it doesn't show the read to be over.
-                fence::heavy();
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn await_admitted(&self) -> Result<(), GaveUp> {
-        for seat in &self.readers.seats {
-            if let Some(thread) = sitter(seat) {
-                if thread.index != self.me.record().index {
-                    self.await_unlisted(thread)?;
-                }
-                seat.store(0, Relaxed);
-            }
-        }
-        // Acquire: pairs with `leave_slow`.
-        if self.readers.count.load(Acquire) == 0 { Ok(()) } else { self.await_counted() }
-    }
-
-    #[cold]
-    fn await_counted(&self) -> Result<(), GaveUp> {
-        let (count, door) = (&self.readers.count, self.door()?);
-        let is_zero = || count.load(Acquire) & !WRITER_WAITS == 0;
-        door.linger(is_zero);
-        count.fetch_or(WRITER_WAITS, AcqRel);
-        let outcome = queue::wait_until(&door, Key::of(count), is_zero);
-        count.fetch_and(!WRITER_WAITS, Relaxed);
-        outcome
-    }
-
-    /// Watches a reader as the heir of a monitor watches its owner.
-    fn await_unlisted(&self, reader: &Record) -> Result<(), GaveUp> {
-        let (record, key) = (self.me.record(), self.readers.key());
-        let has_left = || !self.readers.is_listed(reader);
-        if has_left() {
-            return Ok(());
-        }
-        let door = self.door()?;
-        door.linger(has_left);
-        while !has_left() {
-            door.check()?;
-            let mut queue = Queue::lock(key);
-            queue.push_back(record);
-            monitor::watch(&queue, record, reader.index, key);
-            drop(queue);
-            fence::heavy();
-            let _ = door.wait(|| record.node.is_signalled() || has_left());
-            let mut queue = Queue::lock(key);
-            monitor::unwatch(&queue, record, key);
-            queue.remove(record);
-        }
-        Ok(())
-    }
-
-    fn door(&self) -> Result<Door, GaveUp> {
-        self.patience.check(self.me)?;
-        // For `confirm_readers`, which has only the key.
-        std::ptr::from_ref(self.readers).expose_provenance();
-        let reason = Reason::on(Activity::Acquiring, self.readers.key(), self.label);
-        Ok(Door::open(self.me, reason, self.patience))
-    }
 }
 
 /// The mode that follows more reads of a lock that isn't open.
