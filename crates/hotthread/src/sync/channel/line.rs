@@ -48,11 +48,14 @@ const ON_DUTY: u32 = 2;
 
 /// How long the favourite of a busy channel keeps others waiting. Longer turns help throughput,
 /// and hurt the longest wait.
-const TURN: Duration = Duration::from_millis(4);
+const TURN: Duration = Duration::from_millis(1);
 /// Each stall that takes a yield shortens the turn. Such a favourite probably shares a processor
 /// with the other side, and the next one may not.
-const YIELD_FINE_NANOS: u64 = 40_000;
-const NAP: Duration = Duration::from_micros(50);
+const YIELD_FINE_NANOS: u64 = 25_000;
+/// The end of each nap takes a processor from the two favourites. A longer nap delays help for one
+/// that has stopped keeping up, so the first is short.
+const FIRST_NAP: Duration = Duration::from_micros(50);
+const LATER_NAP: Duration = Duration::from_micros(400);
 /// A favourite that runs out of work this often needs no help.
 const STALL_PERIOD: Duration = Duration::from_micros(25);
 const LEAST_STALLS: u32 = 2;
@@ -64,6 +67,9 @@ const LEAST_CREDIT: u32 = 100;
 const MOST_CREDIT: u32 = 500;
 /// About 1 µs, which outlasts a stall if the other side has a processor of its own.
 const SPINS: u32 = scaled(50, 0);
+/// After so many stalls in a row that took a yield, the other side probably needs this processor.
+/// Then the favourite spins at only one stall in so many.
+const VAIN_SPINS: u32 = 16;
 /// The head start that the other side gets, in spins: at most about 2 µs. A longer one helps a
 /// roomy channel's throughput, and delays the message after a burst.
 const SLOTS_PER_SPIN: usize = 8;
@@ -97,6 +103,8 @@ struct Waiters {
     /// The last thread that was roused, and the yields that the favourite may spend.
     on_duty: AtomicU32,
     credit: AtomicU32,
+    /// The stalls since one ended with no yield.
+    yielded_stalls: AtomicU32,
     turn_ends: AtomicU64,
     /// How often a favourite has had to wait, and the side's position when one last did.
     stalls: AtomicU32,
@@ -110,6 +118,7 @@ impl Line {
             favourite: AtomicU32::new(0),
             on_duty: AtomicU32::new(0),
             credit: AtomicU32::new(0),
+            yielded_stalls: AtomicU32::new(0),
             turn_ends: AtomicU64::new(0),
             stalls: AtomicU32::new(0),
             stalled_at: AtomicU64::new(0),
@@ -229,11 +238,7 @@ impl Line {
         let is_over = || is_ready() || !is_favourite();
         let mut credit = waiters.credit.load(Relaxed);
         if credit >= LEAST_CREDIT {
-            let left = door.safely(|| stay_awake(door, credit, is_over));
-            if std::mem::replace(&mut credit, left) > left {
-                let sooner = self.turn_ends().to_bits().saturating_sub(YIELD_FINE_NANOS);
-                waiters.turn_ends.store(sooner, Relaxed);
-            }
+            credit = door.safely(|| self.stay_awake(door, credit, is_over));
         } else {
             door.linger(is_over);
         }
@@ -241,6 +246,26 @@ impl Line {
         let earned = if is_served { CREDIT_PER_STALL } else { 0 };
         waiters.credit.store((credit + earned).min(MOST_CREDIT), Relaxed);
         is_served
+    }
+
+    /// Spins, and then yields at most `credit` times, until `is_over`. Gives the credit that is left.
+    #[inline]
+    fn stay_awake(&self, door: &Door, credit: u32, is_over: impl Fn() -> bool) -> u32 {
+        let waiters = &self.waiters.0;
+        let yielded = waiters.yielded_stalls.load(Relaxed);
+        let may_pay = yielded < VAIN_SPINS || yielded.is_multiple_of(VAIN_SPINS);
+        let spin = |_| {
+            spin_loop();
+            is_over()
+        };
+        if may_pay && sys::is_multiprocessor() && (0..SPINS).any(spin) {
+            waiters.yielded_stalls.store(0, Relaxed);
+            return credit;
+        }
+        waiters.yielded_stalls.store(yielded.wrapping_add(1), Relaxed);
+        let sooner = self.turn_ends().to_bits().saturating_sub(YIELD_FINE_NANOS);
+        waiters.turn_ends.store(sooner, Relaxed);
+        yield_until(door, credit, is_over)
     }
 
     fn turn_ends(&self) -> Moment {
@@ -287,18 +312,19 @@ impl Line {
     fn take_over(&self, door: &Door, mut mark: (Moment, u32)) {
         let waiters = &self.waiters.0;
         // The favourite ends its own turn, unless it has lost its processor.
-        let due = Moment::after(TURN * 2);
+        let (due, mut nap) = (Moment::after(TURN * 2), FIRST_NAP);
         waiters.on_duty.store(door.record().index.to_bits(), Relaxed);
         while waiters.favourite.load(Relaxed) != 0 {
             let (now, stalls) = (Moment::now(), waiters.stalls.load(Relaxed));
             let (time, count) = (now.since(mark.0), stalls.wrapping_sub(mark.1));
             let is_busy = count >= LEAST_STALLS && time < STALL_PERIOD * count;
-            if !is_busy || now >= due || door.nap(NAP).is_err() {
+            if !is_busy || now >= due || door.nap(nap).is_err() {
                 break;
             }
-            mark = (now, stalls);
+            (mark, nap) = ((now, stalls), LATER_NAP);
         }
         waiters.favourite.store(door.record().index.to_bits(), Relaxed);
+        waiters.yielded_stalls.store(0, Relaxed);
         waiters.turn_ends.store(Moment::after(TURN).to_bits(), Relaxed);
     }
 
@@ -361,16 +387,8 @@ static STAND_IN: StandIn = StandIn {
     rejoin: |_| (),
 };
 
-/// Spins, and then yields at most `credit` times, until `is_over`. Gives the credit that is left.
-#[inline]
-fn stay_awake(door: &Door, credit: u32, is_over: impl Fn() -> bool) -> u32 {
-    let spin = |_| {
-        spin_loop();
-        is_over()
-    };
-    if sys::is_multiprocessor() && (0..SPINS).any(spin) {
-        return credit;
-    }
+/// Yields at most `credit` times, until `is_over`. Gives the credit that is left.
+fn yield_until(door: &Door, credit: u32, is_over: impl Fn() -> bool) -> u32 {
     let mut before = Moment::now();
     for left in (0..credit).rev() {
         sys::yield_now();
