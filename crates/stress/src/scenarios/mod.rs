@@ -4,6 +4,7 @@ mod bias;
 mod cancel;
 mod channel;
 mod exclusion;
+mod heap;
 mod inspect;
 mod life;
 mod notify;
@@ -40,6 +41,8 @@ pub(crate) enum Scenario {
     Channel,
     /// Tokens go round through a channel, a semaphore or a condition variable
     Tokens,
+    /// A copying collector moves monitors that are held, queued for and waited on
+    Heap,
 }
 
 impl Scenario {
@@ -56,6 +59,7 @@ impl Scenario {
             Self::Rwlock => rwlock::play(round),
             Self::Channel => channel::play(round),
             Self::Tokens => tokens::play(round),
+            Self::Heap => heap::play(round),
         }
     }
 
@@ -75,6 +79,10 @@ impl Scenario {
             Self::Rwlock | Self::Channel | Self::Tokens => {
                 vec![("a sleep", met.sleeps)]
             }
+            Self::Heap => vec![
+                ("an entry queue that moved", met.queue_moves),
+                ("an heir that was stopped", met.step_downs),
+            ],
         }
     }
 }

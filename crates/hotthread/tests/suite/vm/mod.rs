@@ -16,6 +16,17 @@ use hotthread::{Builder, JoinHandle, Thread};
 
 use crate::support::*;
 
+#[test]
+fn the_example_balances_its_books_while_its_heap_moves() {
+    let moved = regex_lite::Regex::new(r"(?s)books balance.* moved [1-9]\d* monitors").unwrap();
+    eventually("a run is long enough to collect", || {
+        let mut example = crate::built::example("moving_heap");
+        let output = example.args(["--threads", "6", "--for", "300ms"]).output().unwrap();
+        assert!(output.status.success(), "{}", stderr(&output));
+        moved.is_match(&String::from_utf8_lossy(&output.stdout))
+    });
+}
+
 /// Spawns a thread, and returns once it has attached.
 pub fn spawn_mutator<T: Send + 'static>(
     runtime: &Runtime,
