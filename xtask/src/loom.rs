@@ -7,7 +7,7 @@ use xshell::{Cmd, Shell, cmd};
 const FOUND_A_FAULT: i32 = 3;
 
 /// A kind of fence, and a model that must fail without it.
-const NEEDED: [(&str, &str); 7] = [
+const NEEDED: [(&str, &str); 10] = [
     ("light", "thin::exit_wakes_a_contender_with_asymmetric_fences"),
     ("heavy", "thin::exit_wakes_a_contender_with_asymmetric_fences"),
     ("light", "bias::revocation_against_entry_and_exit"),
@@ -15,6 +15,9 @@ const NEEDED: [(&str, &str); 7] = [
     ("full", "thin::exit_wakes_a_contender_with_real_fences"),
     ("full", "thin::exit_wakes_a_contender_across_the_switch"),
     ("full", "park::unpark_ends_a_park_and_publishes"),
+    ("light", "safepoint::a_stop_against_native_code_with_asymmetric_fences"),
+    ("heavy", "safepoint::a_stop_against_native_code_with_asymmetric_fences"),
+    ("full", "safepoint::a_stop_against_native_code_with_real_fences"),
 ];
 /// loom's fences order more than real ones, and could hide a weak `Acquire` or `Release` here.
 const NEEDS_NONE: &str = "thin::try_enter_alone_excludes_and_publishes";

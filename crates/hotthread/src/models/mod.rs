@@ -9,6 +9,7 @@ mod cancel;
 mod harness;
 mod join;
 mod park;
+mod safepoint;
 mod sync;
 mod thin;
 mod wait;
