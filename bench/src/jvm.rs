@@ -16,7 +16,7 @@ use crate::remote::Remote;
 
 pub const NAME: &str = "hotspot";
 
-const FLAGS: [&str; 4] = [
+const FLAGS: [&str; 5] = [
     // Or the compiler would remove the locks that are being timed.
     "-XX:-EliminateLocks",
     // This collector has no threads that would run during other contenders' samples.
@@ -25,6 +25,8 @@ const FLAGS: [&str; 4] = [
     "-Xmn16m",
     // Thread dumps are asked for on its socket.
     "-XX:+StartAttachListener",
+    // Later JDKs would warn of the library for the JNI row.
+    "--enable-native-access=ALL-UNNAMED",
 ];
 
 static JVM: Mutex<Option<Remote>> = Mutex::new(None);
@@ -33,6 +35,7 @@ static JVM: Mutex<Option<Remote>> = Mutex::new(None);
 pub fn start() -> Result<Option<String>> {
     let Some(classes) = compile()? else { return Ok(None) };
     let mut java = Command::new("java");
+    java.arg(format!("-Djava.library.path={}", classes.display()));
     java.args(FLAGS).arg("-cp").arg(classes).arg("Driver");
     let (jvm, version) = Remote::start(&mut java)?;
     *JVM.lock().unwrap() = Some(jvm);
@@ -56,6 +59,13 @@ fn compile() -> Result<Option<PathBuf>> {
         status => {
             let status = status.context("cannot start `javac`")?;
             ensure!(status.success(), "`javac` failed on {folder:?}, which needs JDK 17 or later");
+            let mut rustc = Command::new("rustc");
+            rustc.args(["--edition=2024", "--crate-type=cdylib", "-O", "--out-dir"]).arg(&classes);
+            let status = rustc.arg(folder.join("empty.rs")).status();
+            ensure!(
+                status.context("cannot start `rustc`")?.success(),
+                "`rustc` failed on empty.rs"
+            );
             Ok(Some(classes))
         }
     }

@@ -7,6 +7,7 @@
 pub mod c;
 mod contended;
 mod dumps;
+mod safepoints;
 mod sockets;
 mod sync;
 mod threads;
@@ -29,6 +30,7 @@ pub fn all() -> Vec<Group> {
         sync::rwlocks(),
         sync::channels(),
         c::group(),
+        safepoints::group(),
     ];
     groups.extend(wide::groups());
     groups
