@@ -90,6 +90,29 @@ fn a_wake_up_during_a_stop() {
     });
 }
 
+/// The first stop leaves the thread dormant, unless it has woken by then.
+#[test]
+fn a_dormant_thread_wakes_around_the_next_stop_or_handshake() {
+    let nexts: [fn(&World, &crate::Thread); 2] = [
+        |world, _| _ = world.collect(),
+        |world, thread| world.runtime.handshake(thread, |_| world.heap.bump()).unwrap(),
+    ];
+    for next in nexts {
+        Model::ASYMMETRIC.check(move || {
+            let world = share(World::default());
+            let parked = world.mutator(|_| (crate::park(), world.heap.bump()).1);
+            race(|| {
+                let stopped = world.runtime.stop_the_world();
+                parked.thread.unpark();
+                world.heap.bump();
+                drop(stopped);
+                next(world, parked.thread);
+            });
+            assert_eq!(world.heap.get(), 3);
+        });
+    }
+}
+
 #[test]
 fn a_stop_and_then_a_handshake() {
     Model::ASYMMETRIC.check(|| {

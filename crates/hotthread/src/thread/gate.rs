@@ -9,6 +9,9 @@
 //!
 //! So a thread that was seen to be safe will find the byte armed before it runs again, and one
 //! that was seen running will find it armed when it becomes safe, and tell the coordinator.
+//!
+//! Only native code is left with a light fence. Every other safe mode is left with a full one, so a
+//! coordinator that sees its threads in those after a full fence needs no heavy one.
 
 use std::any::Any;
 use std::cell::{Ref, RefCell};
@@ -93,23 +96,16 @@ impl Gate {
     /// Goes from running to a safe mode.
     #[inline(always)]
     pub(crate) fn enter(&self, mode: Mode) {
-        if self.announce(mode) {
+        if self.announce(mode, self.fence) {
             self.tell_coordinator();
         }
     }
 
-    /// Goes from a safe mode to running, once nobody holds the thread.
-    #[inline(always)]
-    fn leave(&self) {
-        if self.announce(Mode::Running) {
-            self.stop();
-        }
-    }
-
+    /// Goes on running, once nobody holds the thread.
     #[inline(always)]
     pub(crate) fn leave_native(&self) {
-        if self.is_in(Mode::Native) {
-            self.leave();
+        if self.is_in(Mode::Native) && self.announce(Mode::Running, self.fence) {
+            self.stop();
         }
     }
 
@@ -145,15 +141,20 @@ impl Gate {
 
     /// The thread's side of the handshake. Returns whether the gate is armed.
     #[inline(always)]
-    fn announce(&self, mode: Mode) -> bool {
+    fn announce(&self, mode: Mode, fence: Fence) -> bool {
         // Release: pairs with `is_safe`, and hands the thread's heap to the coordinator.
         self.mode.store(mode as u32, Release);
-        match self.fence {
+        match fence {
             Fence::Light => fence::light(),
             Fence::Full => fence::full(),
         }
         // Acquire: pairs with `disarm`, and takes the heap back.
         self.poll.load(Acquire) != 0
+    }
+
+    /// Leaves a safe mode other than native code. Returns whether the gate is armed.
+    fn announce_waking(&self) -> bool {
+        self.announce(Mode::Running, Fence::Full)
     }
 
     #[cold]
@@ -180,6 +181,17 @@ impl Gate {
         self.mode.load(Acquire) > Mode::Pinned as u32
     }
 
+    /// An `is_safe` for which a full fence after `arm` is enough.
+    pub(crate) fn is_held(&self) -> bool {
+        self.mode.load(Acquire) > Mode::Native as u32
+    }
+
+    /// Whether the thread is blocked, and will call [`Attachment::end_dormancy`] before it waits
+    /// for a release.
+    pub(crate) fn can_stay_armed(&self) -> bool {
+        self.seems_armed() && self.mode.load(Acquire) == Mode::Blocked as u32
+    }
+
     /// The queue in which to wait for `is_safe`.
     pub(crate) fn key(&self) -> Key {
         Key::of(&self.mode)
@@ -204,6 +216,9 @@ impl Gate {
 /// A thread's membership of a runtime.
 pub(crate) trait Attachment: Any + Send + Sync {
     fn gate(&self) -> &Gate;
+    /// Called once the thread has stopped at the gate, which may have been left armed with nobody
+    /// to release it.
+    fn end_dormancy(self: Arc<Self>);
     /// Called as the thread ends.
     fn detach(self: Arc<Self>);
 }
@@ -234,7 +249,9 @@ impl Current {
     /// Takes the caller through an absent gate. It waits if that is armed.
     pub(crate) fn attach(self, attachment: Arc<dyn Attachment>) {
         self.local().attachments.0.borrow_mut().push(Arc::clone(&attachment));
-        attachment.gate().leave();
+        if attachment.gate().announce_waking() {
+            attachment.gate().stop();
+        }
     }
 
     pub(crate) fn detach(self, gate: &Gate) {
@@ -293,9 +310,7 @@ impl Current {
                 (stand_in.step_down)(self);
             }
         };
-        while let Some(armed) =
-            gates().find(|g| g.is_in(Mode::Blocked) && g.announce(Mode::Running))
-        {
+        while let Some(armed) = gates().find(|g| g.is_in(Mode::Blocked) && g.announce_waking()) {
             self.halt_at(armed, Some(&step_down));
         }
         if let Some(stand_in) = stand_in.filter(|_| has_stepped_down.get()) {
@@ -316,13 +331,15 @@ impl Current {
             if gate.seems_armed() || !gate.restart() {
                 break;
             }
-            if !gate.announce(Mode::Running) {
+            if !gate.announce_waking() {
                 return;
             }
         }
         gate.tell_coordinator();
+        let own = self.attachments().iter().find(|own| std::ptr::eq(own.gate(), gate)).cloned();
+        own.expect("a running thread is attached").end_dormancy();
         let is_over = || {
-            on_wake.inspect(|on_wake| on_wake());
+            on_wake.filter(|_| !is_released()).inspect(|on_wake| on_wake());
             is_released()
         };
         if is_over() || spins.spin(Activity::Running, is_over) {

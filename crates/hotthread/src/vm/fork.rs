@@ -47,7 +47,8 @@ extern "C" fn in_child() {
             }
         }
         if is_called_off {
-            runtime.roll.get_mut(&mut registry).stopper = None;
+            let roll = runtime.roll.get_mut(&mut registry);
+            (roll.stopper, roll.partner) = (None, None);
         }
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Place {
     /// A compiler's copy of the poll byte. Read and written under the registry lock.
     poll_copy: AtomicPtr<AtomicU8>,
     pub(super) runtime: Runtime,
-    number: u64,
+    pub(super) number: u64,
     pub(super) thread: OnceLock<Thread>,
     data: OnceLock<Box<dyn Any + Send + Sync>>,
 }
@@ -65,6 +65,7 @@ impl Place {
         self.poll_copy.store(std::ptr::null_mut(), Relaxed);
         let roll = self.runtime.0.roll.get_mut(registry);
         roll.members.remove(&self.number);
+        roll.awake.remove(&self.number);
         self.thread.get().and_then(|thread| roll.by_thread.remove(&thread.id()));
         if let Some(record) = self.gate.record().filter(|record| record.held.has_any(registry)) {
             record.held.stay_movable();
@@ -83,6 +84,18 @@ impl Place {
 impl Attachment for Place {
     fn gate(&self) -> &Gate {
         &self.gate
+    }
+
+    fn end_dormancy(self: Arc<Self>) {
+        let mut registry = registry::lock();
+        let roll = self.runtime.0.roll.get_mut(&mut registry);
+        if roll.is_dormant(&self) {
+            roll.awake.insert(self.number, Arc::clone(&self));
+            if roll.stopper.is_none() && roll.partner != Some(self.number) {
+                self.disarm();
+                self.gate.release();
+            }
+        }
     }
 
     fn detach(self: Arc<Self>) {
@@ -181,6 +194,7 @@ impl Registration {
             place.arm();
         }
         roll.members.insert(place.number, Arc::clone(&place));
+        roll.awake.insert(place.number, Arc::clone(&place));
         Self(Member(place))
     }
 

@@ -31,6 +31,9 @@
 //     So one that joins during a stop is armed from the start.
 // V3. A coordinator that is a member of some other runtime can be stopped by that one. Two such
 //     could each hold the other for ever, so they also take turns among themselves.
+// V4. A member that is still blocked when a stop ends becomes *dormant*: it stays armed, and later
+//     stops pass it over. So their work is in proportion to the threads that have run since. When it
+//     wakes it stops at its gate, and rejoins the others under the registry lock.
 
 mod fork;
 mod handshake;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::member::{Place, Registration};
 use super::turn::Turn;
 use super::{Member, Mutator, fork};
-use crate::sys::shim::global;
-use crate::sys::{Moment, fence};
+use crate::sys::shim::{global, spin_loop};
+use crate::sys::{self, Moment, fence};
 use crate::thread::door::{Door, Patience};
+use crate::thread::gate::Mode;
 use crate::thread::queue::{self, Key};
 use crate::thread::reason::Reason;
 use crate::thread::registry::{self, Guarded};
@@ -35,12 +36,22 @@ global! {
 pub(super) struct Roll {
     /// By their number, so oldest first.
     pub(super) members: BTreeMap<u64, Arc<Place>>,
+    /// The members that aren't dormant (V4).
+    pub(super) awake: BTreeMap<u64, Arc<Place>>,
     pub(super) by_thread: BTreeMap<ThreadId, Arc<Place>>,
     pub(super) last_number: u64,
     /// The thread that has stopped the world, or is stopping it.
     pub(super) stopper: Option<ThreadId>,
+    /// The number of the member that a handshake holds, or waits for.
+    pub(super) partner: Option<u64>,
     /// Of threads that held a lock when they detached. It may be a monitor that goes on moving.
     pub(super) departed: Vec<&'static Record>,
+}
+
+impl Roll {
+    pub(super) fn is_dormant(&self, place: &Place) -> bool {
+        !self.awake.contains_key(&place.number) && self.members.contains_key(&place.number)
+    }
 }
 
 impl Runtime {
@@ -142,10 +153,14 @@ impl Operation {
         }
         let coordinator = me.thread().id();
         let operation = Self { runtime: runtime.clone(), target, coordinator, is_outsider };
-        let running = operation.arm();
-        if !running.is_empty() {
+        let mut unsure = operation.arm();
+        if !await_quick_stops(&mut unsure) {
+            fence::heavy();
+            unsure.retain(|place| !place.gate.is_safe());
+        }
+        if !unsure.is_empty() {
             let door = open_door(me, Key::of(&*runtime.0), patience);
-            for place in running {
+            for place in unsure {
                 if queue::wait_until(&door, place.gate.key(), || place.gate.is_safe()).is_err() {
                     // The last of them may just have made it.
                     let late = stragglers(runtime);
@@ -156,28 +171,46 @@ impl Operation {
         Ok(operation)
     }
 
-    /// Gives the targets that aren't safe yet.
+    /// Gives the targets that may not be safe yet.
     fn arm(&self) -> Vec<Arc<Place>> {
         let mut registry = registry::lock();
         let roll = self.runtime.0.roll.get_mut(&mut registry);
-        if matches!(self.target, Target::World) {
-            roll.stopper = Some(self.coordinator);
+        match &self.target {
+            Target::World => roll.stopper = Some(self.coordinator),
+            Target::One(place) => roll.partner = Some(place.number),
         }
-        let own = roll.by_thread.get(&self.coordinator);
-        let others =
-            || self.targets(roll).filter(|&place| own.is_none_or(|own| !Arc::ptr_eq(own, place)));
-        others().for_each(|place| place.arm());
-        fence::heavy();
-        others().filter(|place| !place.gate.is_safe()).cloned().collect()
+        let is_other = |place: &&Arc<Place>| {
+            place.thread.get().is_none_or(|thread| thread.id() != self.coordinator)
+        };
+        self.targets(roll).filter(is_other).for_each(|place| place.arm());
+        fence::full();
+        let unsure = self.targets(roll).filter(|place| !place.gate.is_held());
+        unsure.filter(is_other).cloned().collect()
     }
 
+    /// Those that aren't dormant.
     fn targets<'a>(&'a self, roll: &'a Roll) -> impl Iterator<Item = &'a Arc<Place>> {
         let (all, one) = match &self.target {
-            Target::World => (Some(roll.members.values()), None),
-            Target::One(place) => (None, Some(place)),
+            Target::World => (Some(roll.awake.values()), None),
+            Target::One(place) => (None, Some(place).filter(|place| !roll.is_dormant(place))),
         };
         all.into_iter().flatten().chain(one)
     }
+}
+
+/// Spins while threads reach their polls, which saves the heavy fence. Returns whether all did.
+fn await_quick_stops(unsure: &mut Vec<Arc<Place>>) -> bool {
+    /// About what that fence costs.
+    const SPINS: u32 = 200;
+
+    for _ in 0..if sys::is_multiprocessor() { SPINS } else { 0 } {
+        unsure.retain(|place| !place.gate.is_held());
+        if unsure.first().is_none_or(|place| place.gate.is_in(Mode::Native)) {
+            break;
+        }
+        spin_loop();
+    }
+    unsure.is_empty()
 }
 
 impl Drop for Operation {
@@ -188,7 +221,11 @@ impl Drop for Operation {
         }
         let mut registry = registry::lock();
         let roll = self.runtime.0.roll.get_mut(&mut registry);
-        roll.stopper = None;
+        (roll.stopper, roll.partner) = (None, None);
+        if matches!(self.target, Target::World) {
+            // They are members still, so none is dropped here.
+            roll.awake.retain(|_, place| !place.gate.can_stay_armed());
+        }
         self.targets(roll).for_each(|place| place.disarm());
         fence::full();
         self.targets(roll).for_each(|place| place.gate.release());
@@ -203,7 +240,7 @@ impl Drop for Operation {
 /// The threads that were asked to stop, and haven't.
 fn stragglers(runtime: &Runtime) -> Vec<Thread> {
     let registry = registry::lock();
-    let members = runtime.0.roll.get(&registry).members.values();
+    let members = runtime.0.roll.get(&registry).awake.values();
     let late = members.filter(|place| place.gate.seems_armed() && !place.gate.is_safe());
     late.filter_map(|place| place.thread.get().cloned()).collect()
 }

@@ -94,6 +94,29 @@ fn a_timed_stop_behind_another_names_nobody_and_loses_no_turn() {
 }
 
 #[test]
+fn a_thread_that_slept_through_stops_is_held_by_the_next_or_goes_on_without_one() {
+    let (runtime, gates) = (Runtime::new(), [(); 3].map(|()| Gate::closed()));
+    let sleeper = spawn_mutator(&runtime, move |_| {
+        for gate in gates {
+            hotthread::park();
+            gate.open();
+        }
+    });
+    let sleep_through = || (0..2).for_each(|_| drop(stop(&runtime)));
+    let wake_in_vain = |gate| (sleeper.thread().unpark(), assert_stays_closed(gate)).1;
+    sleep_through();
+    drop((stop(&runtime), wake_in_vain(gates[0])));
+    gates[0].pass();
+    sleep_through();
+    runtime.handshake(sleeper.thread(), |_| wake_in_vain(gates[1])).unwrap();
+    gates[1].pass();
+    sleep_through();
+    runtime.handshake(sleeper.thread(), |_| ()).unwrap();
+    sleeper.thread().unpark();
+    finish(sleeper);
+}
+
+#[test]
 fn a_stop_ends_its_wait_when_the_straggler_detaches_and_ignores_interrupts() {
     let (runtime, done) = (Runtime::new(), Gate::closed());
     let deaf = spawn_mutator(&runtime, |_| done.pass());
