@@ -29,6 +29,10 @@ mod java {}
 mod migrating {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/runtimes.md")]
+mod runtimes {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/sync.md")]
 mod sync {}
 
