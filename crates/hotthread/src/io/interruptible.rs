@@ -195,7 +195,7 @@ impl<T: Descriptor> Write for &Interruptible<T> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.port.flush(self.write_timeout.get())
     }
 }
 
@@ -238,7 +238,7 @@ impl<T: Descriptor> Write for Interruptible<T> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        (&*self).flush()
     }
 }
 

@@ -80,6 +80,14 @@ fn an_interrupt_always_runs_the_action() {
 }
 
 #[test]
+fn an_interrupt_runs_the_action_though_the_body_takes_the_flag() {
+    MODEL.check(|| {
+        let stuck = rival(|| block_until_the_action_runs(|| _ = check_interrupt()));
+        race(|| stuck.thread.interrupt());
+    });
+}
+
+#[test]
 fn a_cancel_always_runs_the_action() {
     MODEL.check(|| {
         let cancellation = share(Cancellation::new());

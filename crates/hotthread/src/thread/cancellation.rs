@@ -110,8 +110,8 @@ impl Cancellation {
             return;
         }
         let runners: Vec<_> = self.0.runners.lock().slots.iter().flatten().cloned().collect();
-        // All are woken first, as an action may be slow.
-        runners.iter().filter_map(Thread::record).for_each(|record| record.status.wake());
+        // All are woken first, as an action may wait for any of them.
+        runners.iter().for_each(Thread::wake_from_own_calls);
         runners.iter().for_each(Thread::fire_due_frames);
     }
 

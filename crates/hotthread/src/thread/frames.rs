@@ -11,7 +11,8 @@
 //!
 //! An interrupter skips the lock if [`Signals::FRAMED`] is clear. That bit shares a word with the
 //! flag, so the two sides can't both miss. What is due is worked out from the frames as they are
-//! now, so an interrupter who comes late fires nothing that isn't meant for it.
+//! now, so an interrupter who comes late fires nothing that isn't meant for it. A thread that takes
+//! the flag first marks its actions as owed, so the interrupter still fires those.
 
 use std::cell::Cell;
 use std::ptr;
@@ -45,6 +46,8 @@ pub(super) enum Kind<'a> {
 pub(super) struct Action {
     /// Touched only under the lock while its frame is linked.
     pub(super) work: Cell<Option<Box<dyn FnOnce() + Send>>>,
+    /// The same. Its thread has taken an interrupt whose sender may not have got here yet.
+    pub(super) is_owed: Cell<bool>,
     /// Set by whoever took `work`, once nothing is left of it.
     pub(super) finished: Arc<Wakeup>,
 }
@@ -73,7 +76,8 @@ impl<'a> Frame<'a> {
     }
 
     fn is_due(&self, signals: &Signals) -> bool {
-        (!self.is_shielded && signals.has_any(Signals::WAKING))
+        matches!(self.kind, Kind::Action(action) if action.is_owed.get())
+            || (!self.is_shielded && signals.has_any(Signals::WAKING))
             || in_force(self.outer).any(Cancellation::is_cancelled)
     }
 }
@@ -150,6 +154,22 @@ impl Current {
         self.local().shields.update(|shields| shields - 1);
     }
 
+    /// Clears one of [`Signals::WAKING`], and keeps due the actions that it had made due.
+    pub(super) fn take_waking(self, signal: u32) {
+        let thread = self.thread();
+        let signals = thread.signals();
+        if signals.has_any(Signals::FRAMED) {
+            let _locked = signals.frames.lock.lock();
+            // SAFETY: we hold the lock.
+            for frame in outwards(unsafe { signals.frames.innermost() }) {
+                if let Kind::Action(action) = frame.kind {
+                    action.is_owed.set(true);
+                }
+            }
+        }
+        signals.take(signal);
+    }
+
     /// Whether a cancellation that applies to the caller has been cancelled.
     pub(super) fn is_cancelled(self) -> bool {
         let thread = self.thread();
@@ -186,24 +206,34 @@ impl Thread {
             .any(Cancellation::is_cancelled)
     }
 
-    /// Runs the thread's alarms and actions that are due, innermost first. It never unwinds.
-    #[cold]
-    pub(super) fn fire_due_frames(&self) {
+    /// Runs the thread's alarms that are due, and shows `visit` such actions, innermost first.
+    fn ring_due_alarms_and(&self, mut visit: impl FnMut(&Action)) {
         let signals = self.signals();
-        let mut taken = Vec::new();
-        let locked = signals.frames.lock.lock();
+        let _locked = signals.frames.lock.lock();
         // SAFETY: we hold the lock.
         let frames = outwards(unsafe { signals.frames.innermost() });
         for frame in frames.take_while(|frame| !matches!(frame.kind, Kind::Shield)) {
             match frame.kind {
                 Kind::Alarm(alarm) if frame.is_due(signals) => alarm(),
-                Kind::Action(action) if frame.is_due(signals) => {
-                    taken.extend(action.work.take().map(|work| (work, action.finished.clone())));
-                }
+                Kind::Action(action) if frame.is_due(signals) => visit(action),
                 _ => {}
             }
         }
-        drop(locked);
+    }
+
+    /// Wakes the thread from any of this library's calls, and runs no code of users'.
+    pub(super) fn wake_from_own_calls(&self) {
+        self.record().inspect(|record| record.status.wake());
+        self.ring_due_alarms_and(|_| ());
+    }
+
+    /// Runs the thread's alarms and actions that are due. It never unwinds.
+    #[cold]
+    pub(super) fn fire_due_frames(&self) {
+        let mut taken = Vec::new();
+        self.ring_due_alarms_and(|action| {
+            taken.extend(action.work.take().map(|work| (work, action.finished.clone())));
+        });
         for (work, finished) in taken {
             match Current::existing() {
                 Some(me) => me.aside(|| contain(work)),

@@ -56,11 +56,9 @@ impl Current {
     /// Asks the runtime's flag, if there is one.
     #[cold]
     pub(super) fn consult(self, ask: fn(&dyn InterruptFlag) -> bool) -> bool {
-        let thread = self.thread();
-        let signals = thread.signals();
         // Before asking, so that a wake-up which comes after the answer is kept.
-        if signals.has_any(Signals::POKED) {
-            signals.take(Signals::POKED);
+        if self.thread().signals().has_any(Signals::POKED) {
+            self.take_waking(Signals::POKED);
         }
         let mut answer = false;
         if let Some(flag) = self.local().flag_hook.0.get() {

@@ -208,7 +208,7 @@ impl Current {
             return Err(Interrupted);
         }
         if self.must_answer_flag() {
-            self.thread().signals().take(Signals::FLAG);
+            self.take_waking(Signals::FLAG);
         } else if !(self.may_consult() && self.consult(|flag| flag.take())) {
             return Ok(());
         }

@@ -46,10 +46,11 @@ pub fn on_interrupt<R>(action: impl FnOnce() + Send, body: impl FnOnce() -> R) -
     // SAFETY: only the lifetime changes. `Registered` is dropped before this function ends, and
     // either drops the work or waits until whoever took it has finished.
     let work: Box<dyn FnOnce() + Send> = unsafe { mem::transmute(work) };
-    let registered = Registered {
-        me,
-        action: Action { work: Cell::new(Some(work)), finished: Wakeup::new(me) },
-    };
+    let work = Cell::new(Some(work));
+    let action = Action { work, is_owed: Cell::new(false), finished: Wakeup::new(me) };
+    let registered = Registered { me, action };
+    // This clears an old wake-up from a runtime, to which the action would otherwise be owed.
+    me.must_answer_interrupt();
     me.in_frame(Kind::Action(&registered.action), || {
         if me.must_answer_interrupt() {
             me.thread().fire_due_frames();

@@ -52,7 +52,11 @@ pub(super) fn ask(threads: &[Thread], patience: Duration) -> Vec<Answer> {
             match record.status.activity() {
                 Activity::Running => running.push(id),
                 _ if !threads[at].is_alive() => running.push(id),
-                Activity::Io => threads[at].raise_false_alarm(),
+                // Some waits for I/O are in a system call, and some are ordinary.
+                Activity::Io => {
+                    threads[at].raise_false_alarm();
+                    record.status.wake();
+                }
                 _ => record.status.wake(),
             }
         }

@@ -10,7 +10,7 @@ use rustix::io::{Errno, ReadWriteFlags, preadv2, pwritev2, readv, writev};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 pub(in crate::io) use super::portable::{SEND_FLAGS, stream_socket};
-pub(super) use super::portable::{await_unpollable, send};
+pub(super) use super::portable::{readiness, send};
 
 use super::port::Kind;
 use super::{OsChime, portable};

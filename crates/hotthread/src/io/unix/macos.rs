@@ -44,8 +44,9 @@ fn low_water_mark(socket: BorrowedFd<'_>) -> io::Result<usize> {
     }
 }
 
-/// `poll` doesn't support devices, such as `/dev/tty`. `select` does.
-pub(super) fn await_unpollable(
+/// `poll` doesn't support devices, such as `/dev/tty`, and never tells of a named pipe's end.
+/// `select` does both.
+pub(super) fn readiness(
     fd: BorrowedFd<'_>,
     interest: Interest,
     chime: Option<BorrowedFd<'_>>,

@@ -27,7 +27,7 @@ use std::os::unix::net::SocketAddr;
 use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::Timespec;
 use rustix::io::{Errno, read, retry_on_intr, write};
 use rustix::net::{RecvFlags, SocketAddrUnix};
 use rustix::process::{Pid, Resource, getrlimit};
@@ -109,18 +109,7 @@ fn readiness(
     timeout: Option<Duration>,
 ) -> io::Result<Readiness> {
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
-    let events = match interest {
-        Interest::Read => PollFlags::IN,
-        Interest::Write => PollFlags::OUT,
-    };
-    let mut both = [(fd, events), (chime.unwrap_or(fd), PollFlags::IN)]
-        .map(|(fd, events)| PollFd::from_borrowed_fd(fd, events));
-    let fds = &mut both[..1 + usize::from(chime.is_some())];
-    let answer = rustix::event::poll(fds, timeout.as_ref()).and_then(|_| match fds[0].revents() {
-        PollFlags::NVAL => system::await_unpollable(fd, interest, chime, timeout.as_ref()),
-        events if events.is_empty() => Ok(Readiness::Unknown),
-        _ => Ok(Readiness::Ready),
-    });
+    let answer = system::readiness(fd, interest, chime, timeout.as_ref());
     Ok(if answer == Err(Errno::INTR) { Readiness::Unknown } else { answer? })
 }
 

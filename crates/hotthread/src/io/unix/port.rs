@@ -47,6 +47,11 @@ impl Port {
         Ok(Self { kind, bypass: Bypass::new() })
     }
 
+    /// A write that has returned has reached the system.
+    pub(in crate::io) fn flush(&self, _timeout: Option<Duration>) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The descriptor's own limits on a read and on a write.
     pub(in crate::io) fn timeouts(&self, source: &impl AsFd) -> io::Result<[Option<Duration>; 2]> {
         if self.kind != Kind::Socket {

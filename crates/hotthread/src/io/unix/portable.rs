@@ -4,7 +4,7 @@ use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use rustix::event::Timespec;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SendAncillaryBuffer, SendFlags, SocketType};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
@@ -47,14 +47,25 @@ pub(super) fn chime() -> io::Result<OsChime> {
     Ok(OsChime { reader: reader.into(), writer: Some(writer.into()) })
 }
 
-/// Waits for a descriptor that `poll` called invalid.
-pub(super) fn await_unpollable(
-    _: BorrowedFd<'_>,
-    _: Interest,
-    _chime: Option<BorrowedFd<'_>>,
-    _timeout: Option<&Timespec>,
+pub(super) fn readiness(
+    fd: BorrowedFd<'_>,
+    interest: Interest,
+    chime: Option<BorrowedFd<'_>>,
+    timeout: Option<&Timespec>,
 ) -> Result<Readiness, Errno> {
-    Err(Errno::BADF)
+    let events = match interest {
+        Interest::Read => PollFlags::IN,
+        Interest::Write => PollFlags::OUT,
+    };
+    let mut both = [(fd, events), (chime.unwrap_or(fd), PollFlags::IN)]
+        .map(|(fd, events)| PollFd::from_borrowed_fd(fd, events));
+    let fds = &mut both[..1 + usize::from(chime.is_some())];
+    poll(fds, timeout)?;
+    match fds[0].revents() {
+        PollFlags::NVAL => Err(Errno::BADF),
+        events if events.is_empty() => Ok(Readiness::Unknown),
+        _ => Ok(Readiness::Ready),
+    }
 }
 
 /// A way to use a blocking pipe or terminal without blocking. Its calls give `None` if there is

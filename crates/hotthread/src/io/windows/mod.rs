@@ -2,6 +2,7 @@
 //! for like that, so a call on a [`handle`] really blocks, and is cancelled.
 
 mod console;
+mod courier;
 mod descriptor;
 mod handle;
 mod socket;
@@ -38,6 +39,13 @@ impl Port {
             }
             Borrowed::Handle(handle) => handle::Kind::of(handle),
         }))
+    }
+
+    pub(super) fn flush(&self, timeout: Option<Duration>) -> io::Result<()> {
+        match &self.0 {
+            handle::Kind::Pipe(courier) => courier.flush(timeout),
+            _ => Ok(()),
+        }
     }
 
     /// The descriptor's own limits on a read and on a write.

@@ -48,7 +48,8 @@ pub fn subscribe(listener: impl Fn(&Thread, &Event<'_>) + Send + Sync + 'static)
     Subscription(listener)
 }
 
-/// Keeps a listener subscribed. Calls that have begun may still be running after it is dropped.
+/// Keeps a listener subscribed. An event that is on its way may still reach the listener after
+/// this is dropped.
 #[must_use = "the listener is unsubscribed as soon as this is dropped"]
 pub struct Subscription(Arc<Listener>);
 

@@ -147,8 +147,7 @@ pub fn check_under_fire(reader: impl Descriptor + Send, writer: impl Descriptor 
         }
     }
 
-    // Wine reports no room in a pipe, so each write to one is a single byte.
-    let bytes = &pattern(if cfg!(windows) { 1000 } else { 20_000 });
+    let bytes = &pattern(20_000);
     hotthread::scope(|scope| {
         let sender = scope.spawn(|| {
             let writer = wrap(writer);

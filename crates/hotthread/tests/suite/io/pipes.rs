@@ -123,3 +123,39 @@ fn a_reader_of_piped_standard_input_ends_with_no_input() {
     let output = in_own_process(|command| _ = command.stdin(reader), read);
     assert!(output.status.success(), "{}", stderr(&output));
 }
+
+#[test]
+fn a_cancel_reaches_a_reader_for_whose_lock_an_action_waits() {
+    let (cancellation, monitor, acted) = (Cancellation::new(), monitor(()), Gate::closed());
+    let (reader, _writer) = pipe().unwrap();
+    let (first, second) = (cancellation.clone(), cancellation.clone());
+    let action = || {
+        drop(monitor.lock());
+        acted.open();
+    };
+    let began = Gate::closed();
+    let foreign_call = || {
+        began.open();
+        acted.pass();
+    };
+    let actor =
+        hotthread::spawn(move || first.run(|| hotthread::on_interrupt(action, foreign_call)));
+    began.pass();
+    let holder = spawn_until(ThreadState::Waiting, move || {
+        let _held = monitor.lock();
+        second.run(|| wrap(reader).read(&mut [0]))
+    });
+    std::thread::sleep(BRIEF);
+    finish(hotthread::spawn(move || cancellation.cancel()));
+    finish(actor);
+    assert_interrupted(finish(holder));
+}
+
+#[test]
+fn a_write_to_a_childs_input_takes_all_that_fits() {
+    let mut child = process::shell();
+    let mut input = wrap(child.stdin.take().unwrap());
+    assert_eq!(input.write(b"exit 7\n").unwrap(), 7);
+    input.flush().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(7));
+}

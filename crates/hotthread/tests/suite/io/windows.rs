@@ -1,4 +1,4 @@
-//! The console.
+//! The console and the null device.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -36,9 +36,19 @@ fn a_reader_of_the_console_ends_with_no_key_press_and_then_gets_the_next_line() 
         let console = File::options().read(true).write(true).open("CONIN$").unwrap();
         let (mut lines, mut line) = (BufReader::new(wrap(&console)), String::new());
         assert_interruptible(|| lines.read_line(&mut line));
-        once_blocked(|_| type_line(&console, "héllo"), || lines.read_line(&mut line)).unwrap();
+        let dump_and_type = |reader: &hotthread::Thread| {
+            let snapshot = hotthread::inspect::snapshot_with_stacks();
+            type_line(&console, "héllo");
+            assert!(!snapshot.thread(reader.id()).unwrap().frames().is_empty(), "{snapshot}");
+        };
+        once_blocked(dump_and_type, || lines.read_line(&mut line)).unwrap();
         assert_eq!(line, "héllo\r\n");
     };
     let output = in_own_process(|command| _ = command.creation_flags(CREATE_NO_WINDOW), read);
     assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+fn the_null_device_is_at_its_end() {
+    assert_eq!(wrap(File::open("NUL").unwrap()).read(&mut [0]).unwrap(), 0);
 }
