@@ -258,6 +258,11 @@ impl Door {
         self.patience.interrupts == Interrupts::Answer && self.me.is_alerted()
     }
 
+    /// Whether [`check`](Self::check) may fail. Unlike that, it can be asked while the thread is safe.
+    pub(crate) fn may_give_up(&self) -> bool {
+        self.is_alerted() || self.patience.deadline.has_passed()
+    }
+
     #[inline]
     fn become_safe(&self) -> Option<Safe<'_>> {
         (!self.me.attachments().is_empty()).then(|| {

@@ -275,6 +275,11 @@ impl Current {
         self.attachments().iter().any(|attachment| attachment.gate().is_in(Mode::Native))
     }
 
+    /// Whether the caller counts as safe because it is in a blocking call.
+    pub(super) fn is_blocked(self) -> bool {
+        self.attachments().iter().any(|attachment| attachment.gate().is_in(Mode::Blocked))
+    }
+
     /// Runs users' code in the middle of a call that a collector must not see.
     pub(crate) fn pinned(self, work: &mut dyn FnMut()) {
         fn pin_each(attachments: &[Arc<dyn Attachment>], work: &mut dyn FnMut()) {

@@ -56,6 +56,7 @@ impl Current {
     /// Asks the runtime's flag, if there is one.
     #[cold]
     pub(super) fn consult(self, ask: fn(&dyn InterruptFlag) -> bool) -> bool {
+        debug_assert!(!self.is_blocked(), "a collector may be moving the flag");
         // Before asking, so that a wake-up which comes after the answer is kept.
         if self.thread().signals().has_any(Signals::POKED) {
             self.take_waking(Signals::POKED);

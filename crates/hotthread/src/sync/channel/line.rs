@@ -302,7 +302,8 @@ impl Line {
         if queue::await_removal(door, self.key()).is_err() {
             return false;
         }
-        if !(keeps_turn && self.is_favourite(door)) {
+        // Only a thread that came from the back begins a turn, or two could keep the front for ever.
+        if !keeps_turn {
             self.take_over(door, (start, stalls));
         }
         true
@@ -396,7 +397,7 @@ fn yield_until(door: &Door, credit: u32, is_over: impl Fn() -> bool) -> u32 {
         if now.since(std::mem::replace(&mut before, now)) > SLOW_YIELD {
             break;
         }
-        if is_over() || door.check().is_err() {
+        if is_over() || door.may_give_up() {
             return left;
         }
     }

@@ -65,7 +65,8 @@ impl<T: ?Sized> RwLock<T> {
 
     forms::lock_forms! {
         /// Locks for reading, with the right to go on to writing. That admits plain readers, but
-        /// no writer and no other upgradable reader. An interrupt stays pending.
+        /// no writer and no other upgradable reader. An interrupt stays pending. It queues behind a
+        /// writer, so a caller that is reading already may deadlock.
         ///
         /// # Panics
         /// If the caller is the writer or the upgradable reader.

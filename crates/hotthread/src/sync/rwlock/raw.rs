@@ -31,9 +31,10 @@ const UPGRADABLE: u32 = 1 << 1;
 pub(in crate::sync) struct RawRwLock {
     pub(in crate::sync) gate: RawMonitor,
     pub(in crate::sync) upgrade: RawMonitor,
+    /// At this offset, its home in a thread's list is never that of either monitor.
+    readers: Readers,
     /// Written only by the holder of the gate.
     flags: AtomicU32,
-    readers: Readers,
 }
 
 pub(in crate::sync) struct Reading<'a> {
@@ -185,6 +186,10 @@ impl RawRwLock {
         gate: Entered<'a>,
         patience: Patience,
     ) -> Result<Entered<'a>, Refusal> {
+        // The upgradable reader may come to wait for the caller.
+        if self.readers.include_caller() {
+            return Err(Refusal::AlreadyOwner);
+        }
         let (gate, _upgrade) = self.enter_both::<L>(gate, patience)?;
         self.clear(UPGRADABLE);
         Ok(gate)
@@ -262,5 +267,22 @@ impl Drop for Writing<'_> {
 impl Claim for Writing<'_> {
     fn favour_waiter(&self) {
         self.gate.favour_waiter();
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::thread::queue::Key;
+
+    /// A reader that found its home taken by the gate could only be counted, which is slow.
+    #[test]
+    fn readers_never_share_a_home_with_the_monitors() {
+        let home = |key| std::ptr::from_ref(Current::get().record().held.home(key));
+        let locks: Vec<_> = (0..4096).map(|_| RawRwLock::new()).collect();
+        for RawRwLock { gate, upgrade, readers, .. } in &locks {
+            let readers = home(Key::of(readers).shared());
+            assert!(readers != home(Key::of(gate)) && readers != home(Key::of(upgrade)));
+        }
     }
 }

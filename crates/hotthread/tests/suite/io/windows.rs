@@ -39,7 +39,7 @@ fn a_reader_of_the_console_ends_with_no_key_press_and_then_gets_the_next_line() 
         let dump_and_type = |reader: &hotthread::Thread| {
             let snapshot = hotthread::inspect::snapshot_with_stacks();
             type_line(&console, "héllo");
-            assert!(!snapshot.thread(reader.id()).unwrap().frames().is_empty(), "{snapshot}");
+            assert!(!snapshot.thread(reader.id()).unwrap().stack.frames().is_empty(), "{snapshot}");
         };
         once_blocked(dump_and_type, || lines.read_line(&mut line)).unwrap();
         assert_eq!(line, "héllo\r\n");

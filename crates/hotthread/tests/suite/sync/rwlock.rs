@@ -214,6 +214,22 @@ fn a_reader_that_writes_is_told_so_though_a_writer_waits_for_it() {
 }
 
 #[test]
+fn a_reader_that_writes_is_told_so_though_another_may_upgrade() {
+    with_each_kind_of_reader(|lock| {
+        let (reader, told) = (lock.read(), Gate::closed());
+        let upgrader = hotthread::spawn(|| {
+            let _upgradable = lock.upgradable_read();
+            told.pass();
+        });
+        eventually("it may upgrade", || elsewhere(|| lock.try_upgradable_read().is_none()));
+        assert_panics("already holds", || lock.write());
+        told.open();
+        finish(upgrader);
+        drop(reader);
+    });
+}
+
+#[test]
 fn a_read_that_a_listener_keeps_outlasts_the_read_that_it_heard_of() {
     static LOCK: RwLock<u32> = RwLock::new(0);
     thread_local!(static KEPT: Cell<Option<RwLockReadGuard<'static, u32>>> = Cell::default());

@@ -95,6 +95,24 @@ fn the_runtimes_flag_is_the_only_copy() {
     assert!(!hotthread::interrupted() && field.is_set(), "it was consulted after the detach");
 }
 
+/// The library asserts this wherever it consults the flag.
+#[test]
+fn the_flag_is_not_consulted_while_a_busy_channel_stalls() {
+    let (sender, receiver) = hotthread::sync::channel::bounded(1);
+    let consumer = spawn_mutator(&Runtime::new(), move |mutator| {
+        Field::new().install(mutator);
+        receiver.iter().count()
+    });
+    for message in 0..5000 {
+        sender.send(message).unwrap();
+        if message % 500 == 499 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    drop(sender);
+    assert_eq!(finish(consumer), 5000);
+}
+
 #[test]
 fn the_flag_is_not_consulted_during_a_stop() {
     let (runtime, field) = (Runtime::new(), Field::new());
