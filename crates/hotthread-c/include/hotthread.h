@@ -146,7 +146,8 @@ typedef void (*ht_state_observer)(void *context, uint32_t state);
 typedef void (*ht_visitor)(void *context, const ht_thread *thread, void *data);
 
 // Gives the new place of the monitor that was at `old`, or NULL if that hasn't moved or isn't in
-// the heap. It must check the address before it follows it, and must not call this library.
+// the heap, or `HT_MONITOR_DIED` if its object has died while locked, so that the owner forgets it.
+// It must check the address before it follows it, and must not call this library.
 typedef ht_monitor *(*ht_forwarder)(void *context, ht_monitor *old);
 
 // Settings for a new thread. Zero is the default of each.
@@ -413,7 +414,8 @@ HT_API ht_status ht_stopped_visit(const ht_stopped *stopped, ht_visitor visit, v
 //
 // `forward` is asked about each monitor that an attached thread holds or waits for. Monitors that
 // move must be used only by this runtime's mutators, outside native code, and none may detach
-// while it holds one. The thread that asked for the stop is the caller, is safe or isn't attached.
+// while it holds one. The thread that asked for the stop is the caller, or isn't attached, or has
+// been in native code since before it handed the stop over.
 HT_API
 ht_status ht_stopped_relocate(const ht_stopped *stopped,
                               ht_forwarder forward,
@@ -517,6 +519,9 @@ HT_API ht_status ht_thread_group(const ht_thread *thread, ht_group **result);
 
 // Initialises an `ht_monitor`, as zeroing its memory does.
 #define HT_MONITOR_INIT {0}
+
+// An `ht_forwarder`'s answer for a monitor whose object has died.
+#define HT_MONITOR_DIED ((ht_monitor *)1)
 
 // Whether a poll byte, such as a copy from `ht_mutator_mirror_poll_byte`, asks for `ht_mutator_poll`.
 static inline bool ht_poll_byte_is_set(const uint8_t *byte) {

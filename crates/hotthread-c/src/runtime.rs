@@ -28,7 +28,8 @@ pub type ht_visitor = Option<
 >;
 
 /// Gives the new place of the monitor that was at `old`, or NULL if that hasn't moved or isn't in
-/// the heap. It must check the address before it follows it, and must not call this library.
+/// the heap, or `HT_MONITOR_DIED` if its object has died while locked, so that the owner forgets it.
+/// It must check the address before it follows it, and must not call this library.
 pub type ht_forwarder = Option<
     unsafe extern "C-unwind" fn(context: *mut c_void, old: *mut ht_monitor) -> *mut ht_monitor,
 >;
@@ -109,20 +110,28 @@ pub unsafe extern "C" fn ht_stopped_visit(
 ///
 /// `forward` is asked about each monitor that an attached thread holds or waits for. Monitors that
 /// move must be used only by this runtime's mutators, outside native code, and none may detach
-/// while it holds one. The thread that asked for the stop is the caller, is safe or isn't attached.
+/// while it holds one. The thread that asked for the stop is the caller, or isn't attached, or has
+/// been in native code since before it handed the stop over.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ht_stopped_relocate(
     stopped: Option<&ht_stopped>,
     forward: ht_forwarder,
     context: *mut c_void,
 ) -> ht_status {
+    /// The header's `HT_MONITOR_DIED`.
+    const DIED: usize = 1;
+
     call(|| {
         let (stopped, forward) = (required!(stopped), required!(forward));
         let forward = |old: *const RawMonitor| {
             let old = old.cast_mut().cast();
             // SAFETY: by the crate's contract.
             let new = Context(context).call_back(|context| unsafe { forward(context, old) });
-            (!new.is_null()).then_some(new.cast_const().cast())
+            match new.addr() {
+                0 => None,
+                DIED => Some(std::ptr::null()),
+                _ => Some(new.cast_const().cast()),
+            }
         };
         // SAFETY: the caller makes the same promises, and we block on monitors only by pointer.
         unsafe { stopped.0.relocate(forward) };

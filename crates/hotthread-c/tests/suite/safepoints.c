@@ -245,6 +245,23 @@ static void a_monitor_moves_while_it_is_held_contended_and_waited_on(void) {
     CHECK(spaces[0].word == 0xdeadbeef);
 }
 
+static ht_monitor *declare_dead(void *dead, ht_monitor *old) {
+    return old == dead ? HT_MONITOR_DIED : NULL;
+}
+
+static void the_owner_forgets_a_monitor_that_died_while_locked(void) {
+    ht_monitor dead = HT_MONITOR_INIT;
+    ht_mutator *mutator;
+    ht_stopped *stopped;
+    OK(ht_runtime_attach(runtime, NULL, &mutator));
+    OK(ht_monitor_enter(&dead));
+    OK(ht_runtime_stop(runtime, 0, &stopped));
+    OK(ht_stopped_relocate(stopped, declare_dead, &dead));
+    OK(ht_stopped_resume(stopped));
+    CHECK(ht_monitor_exit(&dead) == HT_ILLEGAL_MONITOR_STATE);
+    OK(ht_mutator_release(mutator));
+}
+
 static bool read_flag(void *context, bool clear) {
     struct worker *worker = context;
     return clear ? atomic_exchange(&worker->flag, false) : atomic_load(&worker->flag);
@@ -284,6 +301,7 @@ void test_safepoints(void) {
     RUN(a_thread_attaches_once_and_detaches_with_its_last_handle);
     RUN(the_native_depth_is_restored_after_a_longjmp);
     RUN(a_monitor_moves_while_it_is_held_contended_and_waited_on);
+    RUN(the_owner_forgets_a_monitor_that_died_while_locked);
     RUN(a_runtime_keeps_the_flag_and_is_told_the_state);
     ht_runtime_release(runtime);
 }

@@ -68,6 +68,21 @@ fn notify_all_ends_every_wait() {
     });
 }
 
+/// One is woken at once, one becomes the heir, and one is invited to overtake it.
+#[test]
+fn notify_all_wakes_in_waves() {
+    Model::ASYMMETRIC.shallow().check(|| {
+        let room = share(Room::default());
+        (0..3).for_each(|_| _ = sleeper(|| room.follow()));
+        race(|| {
+            room.monitor.enter();
+            room.monitor.notify_all().unwrap();
+            room.leave();
+        });
+        room.expect_idle(4);
+    });
+}
+
 /// Puts a fickle waiter ahead of a patient one, and notifies once while `disturb` ends the first
 /// wait. The notify must go to one of the two. Gives whether it went to the fickle one.
 fn notify_against(

@@ -20,15 +20,15 @@ use std::time::Duration;
 
 use super::bias;
 use super::compete::{self, Manners, Tripwire};
+use super::stand_in::{self, STAND_IN};
 use super::turn::{self, TURN};
 use super::word::{Place, State, Word};
 use crate::counters::Counter;
 use crate::sys::{Moment, fence};
 use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::events::{self, Event};
-use crate::thread::gate::StandIn;
 use crate::thread::held::{Hold, Slot};
-use crate::thread::queue::{Invitation, Key, MOVES, Queue};
+use crate::thread::queue::{Invitation, Key, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
@@ -105,7 +105,7 @@ impl<'a> Entrant<'a> {
 
     /// Joins the queue, and waits for the monitor.
     pub(super) fn queue_up(self) -> Result<Word, GaveUp> {
-        join_queue(self.me.record(), self.place().key());
+        join_queue(&mut Queue::lock(self.place().key()), self.me.record());
         self.wait_in_queue()
     }
 
@@ -205,6 +205,7 @@ impl<'a> Entrant<'a> {
         let was_heir = queue.front().is_some_and(|heir| heir.index == record.index);
         queue.remove(record);
         record.node.set_invitation(Invitation::None);
+        record.node.set_stepped_down(Moment::NEVER);
         if !was_heir {
             return outcome;
         }
@@ -217,7 +218,7 @@ impl<'a> Entrant<'a> {
             turn::begin(self.me, self.place(), now);
         }
         if let Some(heir) = queue.front() {
-            heir.node.set_due(now + TURN);
+            begin_wait_for_turn(heir, now);
             match outcome {
                 Ok(_) if self.manners == Manners::Eager => watch(&queue, heir, record.index, key),
                 // A polite thread's turn would look abandoned while its exit woke the heir.
@@ -234,29 +235,15 @@ enum Position {
     Behind,
 }
 
-fn join_queue(me: &'static Record, key: Key) {
-    let mut queue = Queue::lock(key);
-    if enqueue(&mut queue, me) == Position::First {
+pub(super) fn join_queue(queue: &mut Queue, me: &'static Record) {
+    if enqueue(queue, me) == Position::First {
         me.node.signal();
     }
 }
 
-/// An heir that a safepoint stops leaves the queue until it runs again. Those behind it may be the
-/// collector, or threads that the collector waits for. The word isn't touched, as it may be moving.
-pub(super) static STAND_IN: StandIn = StandIn {
-    step_down: |me| {
-        Counter::StepDown.bump();
-        let _moves = MOVES.lock();
-        let key = me.record().notice.object();
-        let mut queue = Queue::lock(key);
-        queue.remove(me.record());
-        if let Some(heir) = queue.front() {
-            heir.node.set_due(Moment::after(TURN));
-            rouse(queue, heir, key);
-        }
-    },
-    rejoin: |me| join_queue(me.record(), me.record().notice.object()),
-};
+pub(super) fn begin_wait_for_turn(heir: &Record, now: Moment) {
+    heir.node.set_due((now + TURN).min(heir.node.stepped_down() + stand_in::OWED_AFTER));
+}
 
 /// The threads of a queue that is being moved, and what the first of them was waiting for.
 pub(super) struct MovingQueue {
@@ -286,7 +273,7 @@ fn enqueue(queue: &mut Queue, thread: &'static Record) -> Position {
     Counter::Queued.bump();
     let position = if queue.front().is_none() { Position::First } else { Position::Behind };
     if position == Position::First {
-        thread.node.set_due(Moment::after(TURN));
+        begin_wait_for_turn(thread, Moment::now());
     }
     queue.push_back(thread);
     position
@@ -312,7 +299,7 @@ pub(crate) fn unwatch(_: &Queue, heir: &Record, key: Key) {
     }
 }
 
-fn rouse(queue: Queue, heir: &Record, key: Key) {
+pub(super) fn rouse(queue: Queue, heir: &Record, key: Key) {
     unwatch(&queue, heir, key);
     heir.node.signal();
     let mut invited = [None; INVITED_AT_ONCE];

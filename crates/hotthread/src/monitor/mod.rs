@@ -3,7 +3,8 @@
 //! [`word`] tabulates the states. [`lock`] has the fast paths, [`bias`] grants and revokes biases,
 //! [`compete`] spins, [`entry`] queues and wakes, [`turn`] shares out a busy monitor, and
 //! [`wait_set`] waits and notifies.
-//! [`relocate`] follows monitors that a collector has moved.
+//! [`stand_in`] keeps a queue moving in a safepoint, and [`relocate`] follows monitors that a
+//! collector has moved.
 //!
 //! M1. A thread holds a monitor if the word names it *and* its own list has the address. Either
 //!     alone can be left over from a forgotten guard.
@@ -25,6 +26,7 @@ mod moving;
 mod raw;
 mod reentrant;
 mod relocate;
+mod stand_in;
 mod turn;
 mod typed;
 mod wait_set;

@@ -11,9 +11,11 @@
 use super::compete::{self, Manners};
 use super::entry::{self, Entrant};
 use super::lock::Locker;
+use super::stand_in::STAND_IN;
 use super::word::{Place, Word};
 use super::{NotOwner, WaitError};
 use crate::counters::Counter;
+use crate::sys::shim::scaled;
 use crate::sys::{self, Moment};
 use crate::thread::door::{Door, GaveUp, Patience};
 use crate::thread::events::{self, Event, Lock};
@@ -28,7 +30,7 @@ use crate::thread::{Current, Record, Waited};
 /// A sleeping waiter is moved to the entry queue, and woken by an exit. But an heir that is waiting
 /// for a core holds up all behind it, so `notify_all` wakes this many at once. More help
 /// fairness in a busy buffer, and hurt where the notifier keeps the monitor for long.
-const WOKEN_AT_ONCE: usize = 8;
+const WOKEN_AT_ONCE: usize = scaled(8, 1);
 
 /// How many waiters a notify is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,7 +92,7 @@ impl Locker {
         waiting.push_back(record.index);
         record.node.clear_signal();
         let mut door = Door::open_announced(me, reason, Patience::interruptible(deadline))
-            .with_stand_in(&entry::STAND_IN);
+            .with_stand_in(&STAND_IN);
         self.release(
             place,
             word,
@@ -158,8 +160,8 @@ fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audie
     let (owner, key) = (me.record().index, place.key());
     let mut waiting = waiters(Word::from_bits(hold.displaced));
     let mut queue = None;
-    let mut wakes_left =
-        if audience == Audience::All && sys::is_multiprocessor() { WOKEN_AT_ONCE } else { 0 };
+    let wakes_in_waves = audience == Audience::All && scaled(sys::is_multiprocessor(), true);
+    let mut wakes_left = if wakes_in_waves { WOKEN_AT_ONCE } else { 0 };
     while let Some(first) = waiting.front() {
         let waiter = first.record();
         let ending = waiter.status.notify(if wakes_left > 0 {
@@ -173,7 +175,7 @@ fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audie
             None => waiter.wait_set.mark_removed(),
             Some(Activity::Requeued) => {
                 entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
-                if audience == Audience::All && sys::is_multiprocessor() {
+                if wakes_in_waves {
                     waiter.node.set_invitation(Invitation::Promised);
                 }
             }

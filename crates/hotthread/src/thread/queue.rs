@@ -72,6 +72,9 @@ pub(crate) struct Node {
     due: AtomicU64,
     /// For one that is further back, an [`Invitation`].
     invitation: AtomicU32,
+    /// When a safepoint first took it out of its entry queue, if one has. The queue's lock orders
+    /// this, so it is std's own atomic.
+    stepped_down: std::sync::atomic::AtomicU64,
     /// What the thread leaves for whoever takes it off its queue.
     pub(crate) parcel: AtomicPtr<()>,
 }
@@ -95,6 +98,7 @@ impl Node {
             watching: Link::new(),
             due: AtomicU64::new(0),
             invitation: AtomicU32::new(Invitation::None as u32),
+            stepped_down: Moment::NEVER.to_bits().into(),
             parcel: AtomicPtr::default(),
         }
     }
@@ -132,6 +136,14 @@ impl Node {
 
     pub(crate) fn set_due(&self, due: Moment) {
         self.due.store(due.to_bits(), Relaxed);
+    }
+
+    pub(crate) fn stepped_down(&self) -> Moment {
+        Moment::from_bits(self.stepped_down.load(Relaxed))
+    }
+
+    pub(crate) fn set_stepped_down(&self, when: Moment) {
+        self.stepped_down.store(when.to_bits(), Relaxed);
     }
 }
 
@@ -192,6 +204,13 @@ impl Queue {
         self.push_back(thread);
         // The list is circular, so its last thread can be made its first.
         self.edit(|list| *list = List::new(Some(thread.index), |r| &r.node.links));
+    }
+
+    /// [`push_back`](Self::push_back), but just ahead of a thread that isn't the first.
+    pub(crate) fn insert_before(&mut self, follower: &'static Record, thread: &'static Record) {
+        thread.node.key.store(self.key.0, Relaxed);
+        thread.node.clear_signal();
+        List::new(Some(follower.index), |r| &r.node.links).push_back(thread.index);
     }
 
     /// Takes out a thread that is in this queue.

@@ -115,12 +115,21 @@ impl Mutator {
     }
 
     /// Runs managed code that no stop may come into. In it, polls, blocking calls and native code
-    /// neither count as safe nor stop.
+    /// neither count as safe nor stop, for any of the thread's runtimes.
     ///
     /// A stop waits for it, so it must not wait for a thread that a stop may hold. A lock that is
     /// only ever held inside `no_safepoint`, or while the world is stopped, is fine.
     pub fn no_safepoint<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.managed(|| self.place().gate.pinned(work))
+        self.managed(|| {
+            let me = Current::get();
+            if me.attachments().len() == 1 {
+                return self.place().gate.pinned(work);
+            }
+            // Held by another runtime, the thread would hold up this one's stop.
+            let (mut work, mut result) = (Some(work), None);
+            me.pinned(&mut || result = work.take().map(|work| work()));
+            result.expect("it has run")
+        })
     }
 
     /// The byte that [`poll`](Self::poll) tests, for code in another language to load atomically.

@@ -38,7 +38,7 @@ impl Runtime {
 /// A stopped world. It resumes when this is dropped, on any thread.
 ///
 /// The thread that asked for the stop isn't held by it. If that is a mutator and hands this to a
-/// collector, it should then block until the collection is over.
+/// collector, it must be in native code from before it does so until the collection is over.
 #[must_use = "the world resumes as soon as this is dropped"]
 pub struct Stopped(Operation);
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hotthread::counters::{self, Counters};
 use hotthread::sync::{self, channel};
 use hotthread::{Cancellation, Monitor, ReentrantMonitor, ThreadState};
 
@@ -132,4 +133,38 @@ fn input_and_children() {
     let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     let input = child.stdin.take();
     assert_safe(move || hotthread::process::wait(&mut child).unwrap(), |_| drop(input));
+}
+
+#[test]
+fn a_queue_that_a_stop_has_emptied_forms_again_in_its_old_order() {
+    isolated("", || {
+        let (runtime, entrants) = (Runtime::new(), leak(Monitor::new(Vec::new())));
+        let await_count = |counter: fn(Counters) -> u64, count| {
+            eventually("the queue changes", || counter(counters::read()) >= count);
+        };
+        let turns = [(); 8].map(|()| Gate::closed());
+        let threads = turns.into_iter().enumerate().map(|(number, turn)| {
+            spawn_mutator(&runtime, move |_| {
+                turn.pass();
+                entrants.lock().push(number);
+            })
+        });
+        let (threads, held): (Vec<_>, _) = (threads.collect(), entrants.lock());
+        // A stop resumes its threads in the order of their attachment, so they queue in the other.
+        for (queued, turn) in (1..).zip(turns.iter().rev()) {
+            turn.open();
+            await_count(|met| met.queued, queued);
+        }
+        let stopped = stop(&runtime);
+        drop(held);
+        await_count(|met| met.step_downs, 8);
+        let held = entrants.lock();
+        drop(stopped);
+        await_count(|met| met.queued, 16);
+        drop(held);
+        threads.into_iter().for_each(finish);
+        // The first one back is the heir.
+        let order = entrants.lock();
+        assert!(order[1..].is_sorted_by(|earlier, later| earlier > later), "{:?}", *order);
+    });
 }

@@ -194,3 +194,21 @@ fn members_of_two_runtimes_can_each_stop_one() {
     let _mutators = runtimes.each_ref().map(Runtime::attach);
     let _both_at_once = runtimes.each_ref().map(stop);
 }
+
+#[test]
+fn no_safepoint_holds_off_each_of_a_threads_runtimes() {
+    let [one, other] = [(); 2].map(|()| Runtime::new());
+    let (second, pinned) = (other.clone(), Gate::closed());
+    let both = spawn_mutator(&one, move |first| {
+        let _second = second.attach();
+        first.no_safepoint(|| {
+            pinned.open();
+            hotthread::park();
+        });
+    });
+    pinned.pass();
+    await_state(both.thread(), hotthread::ThreadState::Waiting);
+    assert_holds_up(&other, both.thread());
+    both.thread().unpark();
+    finish(both);
+}
