@@ -132,6 +132,7 @@ fn a_fork_amid_busy_threads_finds_no_lock_of_the_librarys_taken() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn a_runtime_forgets_vanished_mutators() {
     in_each_mode(|| {
         let runtime = Runtime::new();

@@ -21,8 +21,8 @@ fn entries(folder: &str) -> usize {
     fs::read_dir(folder).unwrap().count()
 }
 
-fn sleeps_so_far() -> u64 {
-    let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+fn sleeps_so_far(task: &std::path::Path) -> u64 {
+    let status = fs::read_to_string(task.join("status")).unwrap();
     let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
     count.unwrap().trim().parse().unwrap()
 }
@@ -113,16 +113,16 @@ fn a_blocked_reader_never_wakes_to_poll() {
     isolated("", || {
         let (reader, _writer) = pipe().unwrap();
         let mut reader = wrap(reader);
-        let wait_and_interrupt = |thread: &hotthread::Thread| {
-            std::thread::sleep(BRIEF * 20);
+        let task = fs::canonicalize("/proc/thread-self").unwrap();
+        let watch_and_interrupt = |thread: &hotthread::Thread| {
+            eventually("it sleeps without a break", || {
+                let before = sleeps_so_far(&task);
+                std::thread::sleep(BRIEF * 20);
+                sleeps_so_far(&task) == before
+            });
             thread.interrupt();
         };
-        let sleeps = once_blocked(wait_and_interrupt, || {
-            let before = sleeps_so_far();
-            assert_interrupted(reader.read(&mut [0]));
-            sleeps_so_far() - before
-        });
-        assert!(sleeps < 8, "{sleeps}");
+        assert_interrupted(once_blocked(watch_and_interrupt, || reader.read(&mut [0])));
     });
 }
 
