@@ -15,6 +15,7 @@
 #[cfg(not(loom))]
 mod common;
 pub(crate) mod fence;
+mod first_use;
 #[cfg_attr(loom, path = "loom/shim.rs")]
 pub(crate) mod shim;
 mod time;
@@ -50,6 +51,7 @@ pub(crate) mod model {
 
 #[cfg(not(loom))]
 pub(crate) use common::per_thread;
+pub(crate) use first_use::ChildHandler;
 #[cfg(feature = "stacks")]
 pub(crate) use os::{Perch, Sampler, loaded_modules};
 pub(crate) use time::{Moment, Precision};

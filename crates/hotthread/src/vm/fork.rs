@@ -3,11 +3,11 @@
 //! Vanished threads are detached, as their data and poll bytes may lie on stacks that will be
 //! reused. A stop or handshake that one of them had asked for is called off.
 
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Weak};
 
 use super::Runtime;
 use super::runtime::{OUTSIDERS, Shared};
-use crate::sys::{self, shim::global};
+use crate::sys::{ChildHandler, shim::global};
 use crate::thread::Current;
 use crate::thread::registry::{self, Guarded};
 
@@ -17,9 +17,8 @@ global! {
 
 /// The caller has a record, so the handlers of `thread::fork` are there, and will run before ours.
 pub(super) fn watch(_: Current, runtime: &Runtime) {
-    extern "C" fn nothing() {}
-    static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| sys::at_fork(nothing, nothing, in_child));
+    static IN_CHILD: ChildHandler = ChildHandler::new(in_child);
+    IN_CHILD.install();
 
     let mut registry = registry::lock();
     let runtimes = RUNTIMES.get_mut(&mut registry);

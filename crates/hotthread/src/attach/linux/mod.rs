@@ -19,7 +19,9 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, mpsc};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use super::wire::AGENT_NAME;
 use crate::sys;
@@ -40,8 +42,10 @@ fn lock_service() -> ServiceGuard {
 }
 
 pub(super) fn start() -> io::Result<PathBuf> {
-    static HOOKS: Once = Once::new();
-    HOOKS.call_once(install_hooks);
+    static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
+    if !HAS_HOOKS.swap(true, Relaxed) {
+        install_hooks();
+    }
 
     let mut service = lock_service();
     if service.is_none() {

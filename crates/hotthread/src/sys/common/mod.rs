@@ -6,6 +6,8 @@ pub(super) mod sleepers;
 use std::sync::LazyLock;
 use std::time::Instant;
 
+use super::first_use::Memo;
+
 /// The time on std's monotonic clock.
 #[inline]
 pub(in crate::sys) fn monotonic_nanos() -> u64 {
@@ -18,9 +20,8 @@ pub(in crate::sys) fn monotonic_nanos() -> u64 {
 /// Whether another thread of this process can run while the caller spins.
 #[inline]
 pub(crate) fn is_multiprocessor() -> bool {
-    static SEVERAL: LazyLock<bool> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(true, |n| n.get() > 1));
-    *SEVERAL
+    static PROCESSORS: Memo = Memo::new();
+    PROCESSORS.get(|| std::thread::available_parallelism().map_or(2, usize::from)) > 1
 }
 
 /// Spreads addresses and thread numbers, whose low bits are alike, over `2^bits` buckets.

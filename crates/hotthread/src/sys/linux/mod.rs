@@ -26,6 +26,7 @@ pub(crate) use spawn::spawn;
 pub(crate) use stacks::{Perch, Sampler};
 pub(crate) use std::thread::yield_now;
 
+use crate::sys::first_use::Memo;
 pub(super) use crate::sys::unix::Key;
 pub(crate) use crate::sys::unix::{at_fork, at_thread_exit};
 use crate::sys::{Moment, Precision};
@@ -115,9 +116,9 @@ pub(super) fn heavy_fence_registers_quickly() -> bool {
 #[inline]
 pub(crate) fn is_multiprocessor() -> bool {
     // The main thread's set, as the caller may be one of several that are pinned to a core each.
-    static SEVERAL: LazyLock<bool> =
-        LazyLock::new(|| thread::sched_getaffinity(Some(getpid())).map_or(true, |s| s.count() > 1));
-    *SEVERAL
+    static PROCESSORS: Memo = Memo::new();
+    let count = || thread::sched_getaffinity(Some(getpid())).map_or(2, |set| set.count() as usize);
+    PROCESSORS.get(count) > 1
 }
 
 /// The system's name for a running thread. It must not be used after that thread has ended.

@@ -10,11 +10,11 @@ use std::io;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
+use crate::sys::first_use::{ChildHandler, Memo};
 use crate::sys::shim::Lock;
 use crate::sys::{Moment, Precision};
 
@@ -44,10 +44,11 @@ pub(crate) fn spawn(
     stack_size: Option<usize>,
     main: impl FnOnce() + Send + 'static,
 ) -> io::Result<()> {
-    static DEFAULT_STACK: LazyLock<usize> = LazyLock::new(|| {
+    static DEFAULT_STACK: Memo = Memo::new();
+    let default_stack = || {
         std::env::var("RUST_MIN_STACK").ok().and_then(|size| size.parse().ok()).unwrap_or(2 << 20)
-    });
-    let stack_size = stack_size.unwrap_or(*DEFAULT_STACK);
+    };
+    let stack_size = stack_size.unwrap_or_else(|| DEFAULT_STACK.get(default_stack));
     let running = Running::new()?;
     let launching = Launching::new(stack_size).map_err(|error| {
         let cause = format!("no address space or memory mappings are left for a thread: {error}");
@@ -77,12 +78,13 @@ impl Drop for Running {
 }
 
 fn check_thread_count(threads: usize) -> io::Result<()> {
-    static MOST: LazyLock<Option<usize>> = LazyLock::new(|| {
-        let limit = std::fs::read_to_string("/proc/sys/vm/max_map_count").ok()?;
-        Some(limit.trim().parse::<usize>().ok()?.saturating_sub(SPARE_MAPPINGS))
-    });
+    static MOST: Memo = Memo::new();
+    let most = || {
+        let limit = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
+        limit.trim().parse().unwrap_or(usize::MAX).saturating_sub(SPARE_MAPPINGS)
+    };
     let mappings = threads * MAPPINGS_PER_THREAD;
-    if mappings > SPARE_MAPPINGS && MOST.is_some_and(|most| mappings > most) {
+    if mappings > SPARE_MAPPINGS && mappings > MOST.get(most) {
         let cause = format!("{threads} threads need more mappings than vm.max_map_count allows");
         return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
     }
@@ -94,8 +96,8 @@ struct Launching;
 
 impl Launching {
     fn new(stack_size: usize) -> rustix::io::Result<Self> {
-        static FORK_HANDLER: Once = Once::new();
-        FORK_HANDLER.call_once(|| super::at_fork(nothing, nothing, forget_launches));
+        static IN_CHILD: ChildHandler = ChildHandler::new(forget_launches);
+        IN_CHILD.install();
 
         let mut room = ROOM.lock();
         if room.threads == 0 || room.stack_size < stack_size || room.expiry.has_passed() {
@@ -115,8 +117,6 @@ impl Drop for Launching {
         }
     }
 }
-
-extern "C" fn nothing() {}
 
 /// # Safety
 /// The caller is the only thread of the process.

@@ -8,7 +8,7 @@ mod threads;
 
 use std::io;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Condvar, Mutex, Once, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 pub(crate) use std::thread::yield_now;
@@ -22,7 +22,7 @@ pub(super) use super::fence::full as light_fence;
 pub(crate) use super::trace::{NoPerch as Perch, NoSampler as Sampler};
 pub(super) use super::unix::Key;
 pub(crate) use super::unix::{at_fork, at_thread_exit};
-use super::{Moment, Precision};
+use super::{ChildHandler, Moment, Precision};
 
 static SLEEPERS: Sleepers<Roused> = Sleepers::new();
 
@@ -62,14 +62,13 @@ impl Roused {
 
 /// Sleeps while `word` is `expected`, until [`wake`] or `deadline`. It may return for no reason.
 pub(crate) fn wait(word: &AtomicU32, expected: u32, deadline: Moment, _: Precision) {
-    extern "C" fn nothing() {}
     unsafe extern "C" fn in_child() {
         // SAFETY: the child of a fork is alone, and no code that sleeps or wakes forks.
         unsafe { SLEEPERS.forget_all() };
     }
-    static FORK_HANDLER: Once = Once::new();
+    static IN_CHILD: ChildHandler = ChildHandler::new(in_child);
 
-    FORK_HANDLER.call_once(|| at_fork(nothing, nothing, in_child));
+    IN_CHILD.install();
     SLEEPERS.wait(word, expected, |bed| bed.sleep(deadline));
 }
 
