@@ -176,6 +176,7 @@ impl<'a> Job<'a> {
                 let prefix = self.shell.create_dir(cache.join("wine"))?;
                 vec![
                     cargo("RUNNER", "wine"),
+                    flags("--cfg hotthread_wine"),
                     plain("WINEPREFIX", prefix.to_str().context("the cache's path isn't UTF-8")?),
                     plain("WINEDEBUG", "-all"),
                     // It would otherwise offer to download .NET and a browser.
@@ -204,7 +205,12 @@ impl<'a> Job<'a> {
         let cargo = cmd!(self.shell, "cargo {subcommand} --target {triple}").quiet();
         match self.std {
             Std::Installed => cargo,
-            Std::FromSource => cargo.arg("-Zbuild-std").env("RUSTC_BOOTSTRAP", "1"),
+            // A folder of its own, as that variable makes Cargo build the macros anew.
+            Std::FromSource => {
+                let usual = self.shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+                let folder = Path::new(&usual).join("with-std");
+                cargo.args(["-Zbuild-std", "--target-dir"]).arg(folder).env("RUSTC_BOOTSTRAP", "1")
+            }
         }
     }
 }

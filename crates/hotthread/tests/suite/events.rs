@@ -125,7 +125,7 @@ fn an_event_names_the_lock_and_the_timeout() {
 #[test]
 fn a_refused_start_is_reported_and_a_dropped_listener_hears_nothing() {
     let log = Log::of(&hotthread::current());
-    Builder::new().stack_size(usize::MAX / 2).spawn(|| ()).unwrap_err();
+    Builder::new().stack_size(usize::MAX).spawn(|| ()).unwrap_err();
     assert_eq!(log.take(), "StartFailed");
     let names = Arc::clone(&log.names);
     drop(log);

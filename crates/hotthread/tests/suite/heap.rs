@@ -47,13 +47,13 @@ pub fn allocations(work: impl FnOnce()) -> u64 {
 /// Requires that `round`, once warmed up, leaves less than a byte behind on average, beside a fixed
 /// allowance for threads that are still on their way out. It needs a process of its own.
 #[track_caller]
-pub fn assert_no_leak(rounds: isize, mut round: impl FnMut()) {
+pub fn assert_no_leak(rounds: usize, mut round: impl FnMut()) {
     const ALLOWANCE: isize = 8 << 10;
     (0..100).for_each(|_| round());
     let before = LIVE_BYTES.load(Relaxed);
     (0..rounds).for_each(|_| round());
     eventually("the memory is given back", || {
-        LIVE_BYTES.load(Relaxed) - before < rounds + ALLOWANCE
+        LIVE_BYTES.load(Relaxed) - before < rounds as isize + ALLOWANCE
     });
 }
 
@@ -103,7 +103,7 @@ fn a_million_monitors_take_four_megabytes_even_after_waits() {
 fn threads_that_come_and_go_leave_nothing() {
     isolated("", || {
         let monitor = raw_monitor();
-        assert_no_leak(1_000, || {
+        assert_no_leak(many(1_000), || {
             finish(hotthread::spawn(|| visit(monitor)));
             elsewhere(|| visit(monitor));
         });
@@ -123,7 +123,9 @@ fn groups_and_unstarted_threads_leave_nothing() {
 #[test]
 fn a_long_lived_scope_forgets_its_ended_threads() {
     isolated("", || {
-        hotthread::scope(|scope| assert_no_leak(1_000, || scope.spawn(|| ()).join().unwrap()));
+        hotthread::scope(|scope| {
+            assert_no_leak(many(1_000), || scope.spawn(|| ()).join().unwrap())
+        });
     });
 }
 

@@ -72,7 +72,7 @@ fn a_join_error_works_with_the_question_mark_whatever_the_result() {
 
 #[test]
 fn a_join_that_races_the_end_of_its_thread_never_hangs() {
-    for round in 0..500 {
+    for round in 0..many(500) as u64 {
         let mut handle = hotthread::spawn(move || round);
         if round % 2 == 0 {
             match handle.join_timeout(Duration::from_micros(round / 2)) {

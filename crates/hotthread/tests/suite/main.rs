@@ -1,6 +1,6 @@
 //! Tests through the public API. They share one binary, which keeps the build short.
 //!
-//! `cargo xtask cross` sets `--cfg hotthread_cross` for Unix targets, and `hotthread_qemu` under qemu.
+//! `cargo xtask cross` sets `--cfg hotthread_cross`, and `hotthread_qemu` or `hotthread_wine` under those.
 
 #![cfg_attr(
     any(not(target_os = "linux"), hotthread_cross),

@@ -128,6 +128,7 @@ fn a_panic_names_its_thread() {
 }
 
 #[test]
+#[cfg_attr(hotthread_wine, ignore = "Wine 8 kills even a thread of std's before the report")]
 fn a_stack_overflow_names_its_thread() {
     fn descend(depth: u64) -> u64 {
         if std::hint::black_box(depth) == u64::MAX { 0 } else { descend(depth + 1) ^ depth }

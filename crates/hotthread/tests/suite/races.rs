@@ -205,7 +205,7 @@ fn a_thread_that_relocks_at_once_starves_nobody() {
 
 #[test]
 fn a_crowd_on_one_monitor_is_woken_interrupted_and_joined() {
-    const CROWD: usize = 1_000;
+    const CROWD: usize = many(1_000);
     isolated("", || {
         let (arrivals, group) = (monitor(0), hotthread::ThreadGroup::new("crowd"));
         let member = hotthread::Builder::new().group(&group).stack_size(64 << 10);

@@ -35,7 +35,7 @@ fn no_later_thread_inherits_the_lock_of_one_that_ended() {
             finish(hotthread::spawn(move || abandon(1_000))),
             elsewhere(|| abandon(0)),
         ];
-        for _ in 0..700 {
+        for _ in 0..many(700) {
             finish(hotthread::spawn(move || {
                 for monitor in abandoned {
                     assert!(!monitor.holds_lock() && !monitor.try_enter());

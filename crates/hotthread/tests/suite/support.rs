@@ -11,6 +11,11 @@ pub const HANG: Duration = Duration::from_secs(90);
 /// A timeout that a test waits out.
 pub const BRIEF: Duration = Duration::from_millis(20);
 
+/// A number of threads to start, which qemu does a hundred times as slowly.
+pub const fn many(count: usize) -> usize {
+    if cfg!(hotthread_qemu) { count / 10 } else { count }
+}
+
 /// Waits until `condition` holds.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {

@@ -52,7 +52,7 @@ fn a_cycle_is_told_once_and_a_waiter_is_no_owner() {
 fn each_cycle_is_found_as_soon_as_its_threads_are_blocked() {
     for options in ["", "heavy_fence=off"] {
         isolated(options, || {
-            for count in 1..=50 {
+            for count in 1..=crate::support::many(50) {
                 ring(&["a", "b", "c"]);
                 assert_deadlocks(&vec!["a>b b>c c>a"; count]);
             }

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, se
 use super::*;
 use crate::built;
 
-const CLIENTS: usize = 1000;
+const CLIENTS: usize = many(1000);
 
 #[test]
 fn ctrl_c_says_goodbye_to_a_thousand_idle_clients_within_the_usual_descriptor_limit() {

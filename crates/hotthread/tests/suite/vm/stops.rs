@@ -340,7 +340,7 @@ fn stops_back_to_back_while_threads_block_wake_start_and_end() {
         };
         let parents = [(); 3].map(|()| spawn_mutator(&runtime, parent));
         let (mut stops, mut seen) = (0, 0);
-        while stops < 500 || seen < 100 {
+        while stops < many(500) || seen < many(100) as u64 {
             let _stopped = stop(&runtime);
             is_stopped.store(true, Relaxed);
             seen = *shared.lock_timeout(HANG).expect("a stopped thread has the monitor");
