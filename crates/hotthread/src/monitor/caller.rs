@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::lock::{Locker, Nesting};
+use super::lock::Locker;
 use super::moving::place;
 use super::raw::RAW;
 use super::word::Place;
@@ -75,7 +75,7 @@ impl Caller {
     #[cold]
     #[inline(never)]
     fn exit_otherwise(self, place: Place<'_>) -> bool {
-        self.locker(place).exit(place, Nesting::Allowed)
+        self.locker(place).exit(place)
     }
 
     #[inline(always)]

@@ -39,43 +39,48 @@ pub(crate) enum Refusal {
     GaveUp(GaveUp),
 }
 
-/// How a monitor was entered, in one word, so that a guard fits in two registers.
+/// How a monitor was entered: its home and a tag in one word, so that a guard fits in two registers.
 #[derive(Clone, Copy)]
-pub(super) struct Entered(*const Slot);
+pub(crate) struct Entered(*const Slot);
 
 impl Entered {
     /// In some way that the exit has to look into.
-    pub(super) const OTHERWISE: Self = Self(std::ptr::null());
-    const THIN: usize = 1;
-
-    /// By listing it at home, and nothing else.
-    #[inline(always)]
-    fn biased(home: &'static Slot) -> Self {
-        Self(home)
-    }
-
+    pub(super) const OTHERWISE: Self = Self(std::ptr::without_provenance(Self::NO_HOME));
+    /// By writing its entry at home, and nothing else: it is biased, or was held already.
+    const LISTED: usize = 0;
     /// By listing it at home, and displacing a word with no waiters.
+    const THIN: usize = 1;
+    const NO_HOME: usize = 2;
+
     #[inline(always)]
-    fn thin(home: &'static Slot) -> Self {
-        Self(std::ptr::from_ref(home).wrapping_byte_add(Self::THIN))
+    fn at(home: &'static Slot, tag: usize) -> Self {
+        Self(std::ptr::from_ref(home).wrapping_byte_add(tag))
     }
 
+    #[inline(always)]
+    fn tag(self) -> usize {
+        self.0.addr() & (Self::THIN | Self::NO_HOME)
+    }
+
+    /// For a monitor that doesn't nest.
     #[inline(always)]
     pub(super) fn may_have_waiters(self) -> bool {
-        self.0.is_null()
+        self.0.addr() == Self::NO_HOME
     }
 
-    /// Leaves a monitor that doesn't nest. Kept small, or a guard's destructor wouldn't be inlined.
+    /// Leaves one level. Kept small, or a guard's destructor wouldn't be inlined.
     #[inline(always)]
-    pub(super) fn undo(self, place: Place<'_>) {
-        // SAFETY: without its tag it is null, or came from a `&'static Slot`.
-        let Some(home) = (unsafe { self.0.map_addr(|bits| bits & !Self::THIN).as_ref() }) else {
-            return exit_otherwise(place);
-        };
-        if self.0.addr() & Self::THIN == 0 {
-            exit_biased(home, place)
-        } else {
-            exit_thin(home, place)
+    pub(super) fn undo(self, place: Place<'_>, nesting: Nesting) {
+        // SAFETY: with either tag it came from a `&'static Slot`.
+        let home = |tag| unsafe { &*self.0.byte_sub(tag) };
+        match (nesting, self.tag()) {
+            (Nesting::Refused, Self::LISTED) => exit_biased(home(Self::LISTED), place),
+            (Nesting::Refused, Self::THIN) => exit_thin(home(Self::THIN), place),
+            (Nesting::Allowed, tag @ (Self::LISTED | Self::THIN)) => exit_nested(home(tag), place),
+            _ => {
+                cold_path();
+                exit_otherwise(place);
+            }
         }
     }
 }
@@ -126,13 +131,14 @@ impl Locker {
     #[inline(always)]
     fn enter_fast(self, place: Place<'_>, nesting: Nesting) -> Option<Entered> {
         let (entry, index) = (&self.home.entry, self.me.record().index);
+        let listed = Entered::at(self.home, Entered::LISTED);
         if !entry.is_empty() {
-            return (nesting == Nesting::Allowed && self.nest(place)).then_some(Entered::OTHERWISE);
+            return (nesting == Nesting::Allowed && self.nest(place)).then_some(listed);
         }
         sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word == Word::biased(index) {
-            return self.list_biased(place, word).then_some(Entered::biased(self.home));
+            return self.list_biased(place, word).then_some(listed);
         } else if word.is_open()
             && let Some(displaced) = place.claim(word, index)
         {
@@ -198,16 +204,20 @@ impl Locker {
             bias::sample(place);
             return Entered::OTHERWISE;
         }
-        if displaced.is_inflated() { Entered::OTHERWISE } else { Entered::thin(self.home) }
+        if displaced.is_inflated() {
+            Entered::OTHERWISE
+        } else {
+            Entered::at(self.home, Entered::THIN)
+        }
     }
 
     /// Leaves one level. Returns whether the caller held the monitor.
     #[inline(always)]
-    pub(super) fn exit(self, place: Place<'_>, nesting: Nesting) -> bool {
+    pub(super) fn exit(self, place: Place<'_>) -> bool {
         let (entry, index) = (&self.home.entry, self.me.record().index);
         let word = place.load();
         if entry.is_for(place.key()) {
-            let depth = if nesting == Nesting::Allowed { entry.depth.load(Relaxed) } else { 0 };
+            let depth = entry.depth.load(Relaxed);
             if depth > 0 {
                 if word == Word::biased(index) || word == Word::held(index) {
                     entry.depth.store(depth - 1, Relaxed);
@@ -276,9 +286,24 @@ fn exit_thin(home: &Slot, place: Place<'_>) {
     entry::after_light_exit(home, place.key());
 }
 
+/// For a caller that holds the monitor. Since its entry, another level may have been left, or may
+/// have waited.
+#[inline(always)]
+fn exit_nested(home: &Slot, place: Place<'_>) {
+    if !home.entry.is_for(place.key()) {
+        cold_path();
+        return exit_otherwise(place);
+    }
+    match home.entry.depth.load(Relaxed).checked_sub(1) {
+        Some(depth) => home.entry.depth.store(depth, Relaxed),
+        None if place.load().is_held() => exit_thin(home, place),
+        None => exit_biased(home, place),
+    }
+}
+
 #[inline(never)]
 fn exit_otherwise(place: Place<'_>) {
-    Locker::of(place).exit(place, Nesting::Refused);
+    Locker::of(place).exit(place);
 }
 
 #[cold]

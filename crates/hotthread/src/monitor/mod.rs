@@ -35,7 +35,7 @@ mod word;
 pub use caller::Caller;
 pub(crate) use entry::watched_owner;
 pub(crate) use entry::{after_light_exit, unwatch, watch};
-pub(crate) use lock::{Face, Nesting, Refusal};
+pub(crate) use lock::{Entered, Face, Nesting, Refusal};
 pub(crate) use raw::Ownership;
 pub use raw::{NotOwner, RawMonitor, WaitError};
 pub use reentrant::{ReentrantMonitor, ReentrantMonitorGuard};

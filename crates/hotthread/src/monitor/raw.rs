@@ -89,7 +89,7 @@ impl RawMonitor {
     /// If the caller doesn't hold the monitor.
     #[inline]
     pub fn exit(&self) -> Result<(), NotOwner> {
-        if self.locker().exit(self.place(), Nesting::Allowed) { Ok(()) } else { Err(NotOwner) }
+        if self.locker().exit(self.place()) { Ok(()) } else { Err(NotOwner) }
     }
 
     /// Whether the caller holds the monitor.
@@ -238,19 +238,14 @@ fn relocked() -> ! {
 
 /// One entry of a monitor by the calling thread. It is neither `Send` nor `Sync`.
 pub(crate) struct Ownership<'a> {
-    pub(super) monitor: &'a RawMonitor,
-    pub(super) entered: Entered,
+    pub(crate) monitor: &'a RawMonitor,
+    pub(crate) entered: Entered,
 }
 
 impl Ownership<'_> {
     #[inline(always)]
     pub(crate) fn exit(&self, face: Face) {
-        let place = self.monitor.place();
-        match face.nesting {
-            Nesting::Refused => self.entered.undo(place),
-            // Another of the entries may have waited, or be the last to leave.
-            Nesting::Allowed => _ = Locker::of(place).exit(place, face.nesting),
-        }
+        self.entered.undo(self.monitor.place(), face.nesting);
     }
 
     #[inline]

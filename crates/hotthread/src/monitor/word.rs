@@ -32,7 +32,6 @@ const RESERVED: u32 = 1 << 3;
 const VACATED: u32 = 1 << 4;
 const STREAK_UNIT: u32 = 1 << 8;
 const STREAK: u32 = (Word::STREAK_FOR_BIAS - 1) * STREAK_UNIT;
-const THREAD_SHIFT: u32 = u32::BITS - Index::BITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -50,7 +49,7 @@ impl Word {
 
     #[inline(always)]
     pub(super) fn free(last_owner: Index) -> Self {
-        Self(last_owner.to_bits() << THREAD_SHIFT)
+        Self(last_owner.to_bits())
     }
 
     #[inline(always)]
@@ -125,7 +124,7 @@ impl Word {
     /// What `owner`, who takes the monitor in this state, will leave behind.
     #[inline(always)]
     pub(super) fn displaced_by(self, owner: Index) -> Self {
-        let goes_on = self.is_inflated() || self.0 >> THREAD_SHIFT == owner.to_bits();
+        let goes_on = self.is_inflated() || (self.0 ^ owner.to_bits()) >> Index::SPARE_BITS == 0;
         if goes_on { Self(self.0 & !(REVOKED | RESERVED | VACATED)) } else { Self::free(owner) }
     }
 
@@ -146,7 +145,7 @@ impl Word {
 
     #[inline(always)]
     fn thread(self) -> Option<Index> {
-        Index::from_bits(self.0 >> THREAD_SHIFT)
+        Index::within(self.0)
     }
 }
 

@@ -3,7 +3,7 @@
 //! A guard is a reference to its lock and a *claim*, a value whose destructor unlocks. Mapping a
 //! guard moves the claim into another guard, and so needs to know nothing about the lock.
 
-use crate::monitor::{Face, Nesting, Ownership, RawMonitor, Refusal};
+use crate::monitor::{self, Face, Nesting, Ownership, RawMonitor, Refusal};
 use crate::sys::{self, Moment};
 use crate::thread::door::Patience;
 use crate::thread::queue::{Key, Queue};
@@ -15,10 +15,7 @@ pub(super) trait Claim {
 }
 
 /// One entry of a monitor. `NESTS` says whether its owner may enter again.
-pub(super) struct Entered<'a, const NESTS: bool = false> {
-    monitor: &'a RawMonitor,
-    ownership: Ownership<'a>,
-}
+pub(super) struct Entered<'a, const NESTS: bool = false>(Ownership<'a>);
 
 impl<'a, const NESTS: bool> Entered<'a, NESTS> {
     const NESTING: Nesting = if NESTS { Nesting::Allowed } else { Nesting::Refused };
@@ -29,14 +26,25 @@ impl<'a, const NESTS: bool> Entered<'a, NESTS> {
         monitor: &'a RawMonitor,
         patience: impl FnOnce() -> Patience,
     ) -> Result<Self, Refusal> {
-        let ownership = monitor.lock_with(Face::of::<L>(Self::NESTING), patience)?;
-        Ok(Self { monitor, ownership })
+        monitor.lock_with(Face::of::<L>(Self::NESTING), patience).map(Self)
+    }
+
+    /// Leaves the exit to a claim that knows the monitor, and so is a word smaller.
+    #[inline(always)]
+    pub(super) fn into_receipt(self) -> monitor::Entered {
+        std::mem::ManuallyDrop::new(self).0.entered
+    }
+
+    /// `entered` is a receipt for `monitor`, and isn't used again.
+    #[inline(always)]
+    pub(super) fn from_receipt(monitor: &'a RawMonitor, entered: monitor::Entered) -> Self {
+        Self(Ownership { monitor, entered })
     }
 }
 
 impl<const NESTS: bool> Claim for Entered<'_, NESTS> {
     fn favour_waiter(&self) {
-        favour_heir(self.monitor);
+        favour_heir(self.0.monitor);
     }
 }
 
@@ -50,7 +58,7 @@ pub(super) fn favour_heir(monitor: &RawMonitor) {
 impl<const NESTS: bool> Drop for Entered<'_, NESTS> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.ownership.exit(Face::of::<RawMonitor>(Self::NESTING));
+        self.0.exit(Face::of::<RawMonitor>(Self::NESTING));
     }
 }
 

@@ -163,7 +163,7 @@ impl Slot {
 }
 
 /// Aligned, so that those who wake the thread don't disturb its locking.
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(crate) struct Held {
     slots: [Slot; 1 << SLOT_BITS],
     spill: Spill,

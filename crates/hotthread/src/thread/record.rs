@@ -19,10 +19,22 @@ pub(crate) struct Index(NonZeroU32);
 
 impl Index {
     pub(crate) const BITS: u32 = scaled(20, 6);
+    /// It is kept in the high bits, where a lock word wants it. So many below are zero.
+    pub(crate) const SPARE_BITS: u32 = u32::BITS - Self::BITS;
 
     #[inline]
     pub(crate) fn from_bits(bits: u32) -> Option<Self> {
         NonZeroU32::new(bits).map(Self)
+    }
+
+    /// The index in the high bits of `word`.
+    #[inline]
+    pub(crate) fn within(word: u32) -> Option<Self> {
+        Self::from_bits(word >> Self::SPARE_BITS << Self::SPARE_BITS)
+    }
+
+    fn numbered(number: u32) -> Option<Self> {
+        Self::from_bits(number << Self::SPARE_BITS)
     }
 
     #[inline]
@@ -38,7 +50,7 @@ impl Index {
     }
 
     fn position(self) -> (usize, usize) {
-        let number = self.to_bits() as usize;
+        let number = (self.to_bits() >> Self::SPARE_BITS) as usize;
         (number / CHUNK % CHUNK, number % CHUNK)
     }
 }
@@ -46,6 +58,8 @@ impl Index {
 /// What others see of a running thread. The first cache line has all that a waker touches.
 #[repr(C, align(64))]
 pub(crate) struct Record {
+    /// First, which saves the fast paths an addition.
+    pub(crate) held: Held,
     pub(crate) status: Status,
     /// Its place in a monitor's wait set, which that monitor protects.
     pub(crate) wait_set: Links,
@@ -55,7 +69,6 @@ pub(crate) struct Record {
     pub(crate) revocations: AtomicU32,
     pub(super) state_hook: StateHook,
     pub(crate) notice: Notice,
-    pub(crate) held: Held,
     pub(crate) index: Index,
     pub(super) listeners: Lease,
     /// Who uses it, or who ended while holding a lock.
@@ -96,8 +109,7 @@ impl Record {
         if let Some(record) = pool.idle.pop() {
             return Ok(record);
         }
-        let index =
-            Index::from_bits((pool.created + 1) % (1 << Index::BITS)).ok_or(OutOfRecords)?;
+        let index = Index::numbered((pool.created + 1) % (1 << Index::BITS)).ok_or(OutOfRecords)?;
         pool.created += 1;
         let (chunk, place) = index.position();
         let chunk = CHUNKS[chunk].get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
@@ -113,7 +125,7 @@ impl Record {
 
     /// Every record that was ever made.
     pub(crate) fn all(registry: &Registry) -> impl Iterator<Item = &'static Self> + use<> {
-        (1..=POOL.get(registry).created).filter_map(Index::from_bits).map(Index::record)
+        (1..=POOL.get(registry).created).filter_map(Index::numbered).map(Index::record)
     }
 
     fn new(index: Index) -> Self {

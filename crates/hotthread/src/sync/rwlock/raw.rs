@@ -13,9 +13,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::readers::{InGate, Readers};
-use crate::monitor::{RawMonitor, Refusal};
+use crate::monitor::{self, RawMonitor, Refusal};
 use crate::sync::forms::{self, AT_ONCE};
-use crate::sync::guards::{Claim, Entered};
+use crate::sync::guards::{self, Claim, Entered};
 use crate::sys::Moment;
 use crate::sys::shim::AtomicU32;
 use crate::thread::Current;
@@ -44,7 +44,7 @@ pub(in crate::sync) struct Reading<'a> {
 
 pub(in crate::sync) struct Writing<'a> {
     lock: &'a RawRwLock,
-    gate: Entered<'a>,
+    gate: monitor::Entered,
 }
 
 pub(in crate::sync) type Upgradable<'a> = Entered<'a>;
@@ -202,7 +202,7 @@ impl RawRwLock {
         patience: Patience,
     ) -> Result<Writing<'a>, Refusal> {
         self.set(WRITING);
-        let writing = Writing { lock: self, gate };
+        let writing = Writing { lock: self, gate: gate.into_receipt() };
         self.readers.drain(InGate(Current::get()), type_name::<L>, patience)?;
         Ok(writing)
     }
@@ -261,12 +261,13 @@ impl Drop for Writing<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.lock.clear(WRITING);
+        drop::<Entered<'_>>(Entered::from_receipt(&self.lock.gate, self.gate));
     }
 }
 
 impl Claim for Writing<'_> {
     fn favour_waiter(&self) {
-        self.gate.favour_waiter();
+        guards::favour_heir(&self.lock.gate);
     }
 }
 
