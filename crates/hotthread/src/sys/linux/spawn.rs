@@ -27,8 +27,12 @@ const SPARE_BYTES_PER_THREAD: usize = 1 << 20;
 /// What the C library may map for a new thread's arena. It does without if it must, but otherwise
 /// takes that from the later threads of a batch.
 const ARENA_BYTES: usize = if cfg!(target_pointer_width = "64") { 128 << 20 } else { 2 << 20 };
-/// How many threads share a probe, and for how long its answer is trusted.
+/// How many threads a probe finds room for.
 const BATCH: usize = 32;
+/// Of those, so many are kept for threads that have given their room back and not yet unmapped it.
+const DYING: usize = 8;
+const MOST_REUSES: usize = 256;
+/// For how long its answer is trusted.
 const SHELF_LIFE: Duration = Duration::from_millis(10);
 
 /// Threads that were started here and haven't finished.
@@ -50,7 +54,7 @@ pub(crate) fn spawn(
     };
     let stack_size = stack_size.unwrap_or_else(|| DEFAULT_STACK.get(default_stack));
     let running = Running::new()?;
-    let launching = Launching::new(stack_size).map_err(|error| {
+    let (launching, probe) = Launching::new(stack_size).map_err(|error| {
         let cause = format!("no address space or memory mappings are left for a thread: {error}");
         io::Error::new(io::ErrorKind::OutOfMemory, cause)
     })?;
@@ -58,6 +62,7 @@ pub(crate) fn spawn(
         drop(launching);
         main();
         drop(running);
+        ROOM.lock().take_back(probe);
     })
 }
 
@@ -95,7 +100,8 @@ fn check_thread_count(threads: usize) -> io::Result<()> {
 struct Launching;
 
 impl Launching {
-    fn new(stack_size: usize) -> rustix::io::Result<Self> {
+    /// Also gives the expiry of the probe that found the room, which tells it from other probes.
+    fn new(stack_size: usize) -> rustix::io::Result<(Self, Moment)> {
         static IN_CHILD: ChildHandler = ChildHandler::new(forget_launches);
         IN_CHILD.install();
 
@@ -105,7 +111,7 @@ impl Launching {
         }
         room.threads -= 1;
         LAUNCHING.fetch_add(1, Relaxed);
-        Ok(Self)
+        Ok((Self, room.expiry))
     }
 }
 
@@ -129,12 +135,13 @@ unsafe extern "C" fn forget_launches() {
 /// What is left of the room that the last probe found.
 struct Room {
     threads: usize,
+    reuses: usize,
     stack_size: usize,
     expiry: Moment,
 }
 
 impl Room {
-    const UNKNOWN: Self = Self { threads: 0, stack_size: 0, expiry: Moment::PAST };
+    const UNKNOWN: Self = Self { threads: 0, reuses: 0, stack_size: 0, expiry: Moment::PAST };
 
     /// Finds room for one thread, or if possible for a batch when the last probe was recent.
     fn renewed(&self, stack_size: usize) -> rustix::io::Result<Self> {
@@ -143,12 +150,21 @@ impl Room {
             super::wait(&LAUNCHING, launching, Moment::NEVER, Precision::Loose);
         }
         let bytes = stack_size.saturating_add(SPARE_BYTES_PER_THREAD);
-        let threads = if is_burst && probe(BATCH, bytes.saturating_add(ARENA_BYTES)).is_ok() {
-            BATCH
-        } else {
-            probe(1, bytes).map(|()| 1)?
-        };
-        Ok(Self { threads, stack_size, expiry: Moment::after(SHELF_LIFE) })
+        let (threads, reuses) =
+            if is_burst && probe(BATCH, bytes.saturating_add(ARENA_BYTES)).is_ok() {
+                (BATCH - DYING, MOST_REUSES)
+            } else {
+                probe(1, bytes).map(|()| (1, 0))?
+            };
+        Ok(Self { threads, reuses, stack_size, expiry: Moment::after(SHELF_LIFE) })
+    }
+
+    /// Lets a new thread have the room of one that is ending, if this probe found it.
+    fn take_back(&mut self, probe: Moment) {
+        if probe == self.expiry && self.reuses > 0 {
+            self.reuses -= 1;
+            self.threads += 1;
+        }
     }
 }
 
