@@ -9,11 +9,12 @@
 use std::time::Duration;
 
 use super::bias;
+use super::tripwire::Tripwire;
 use super::word::{Place, State, Word};
 use crate::sys::shim::spin_loop;
 use crate::sys::{self, Moment};
 use crate::thread::Current;
-use crate::thread::held::{Detour, Entry, Slot};
+use crate::thread::held::{Detour, Slot};
 use crate::thread::queue::Queue;
 
 /// How many collisions an eager thread lets pass before it judges its manners again.
@@ -24,13 +25,18 @@ const QUICK_TRIES: u32 = 16;
 const SHARED_FOR: u16 = 8;
 /// A thread that locks this often is polite on any machine.
 const FAST_PACE: Duration = Duration::from_nanos(20);
+/// A thread that moves among monitors, and collides less often than once in so many entries, has
+/// met another by chance. It gains nothing by taking turns.
+const RARE_COLLISIONS: u32 = 32;
 /// A longer delay between two reads of the word is no cache miss, but a pause of the thread.
 const SLOWEST_TRANSFER: Duration = Duration::from_nanos(400);
 /// A monitor that isn't entered for this long has been left alone.
 const ABANDONED: Duration = Duration::from_micros(2);
 /// The range of how long a thread spins on a monitor that stays held.
 const SHORTEST_SPIN: Duration = Duration::from_micros(1);
-const LONGEST_SPIN: Duration = Duration::from_micros(16);
+const LONGEST_SPIN: Duration = Duration::from_micros(32);
+/// A sleep this short was mostly the wake-up of an idle core, and a longer spin might have saved it.
+const NEEDLESS_SLEEP: Duration = Duration::from_micros(64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Manners {
@@ -88,6 +94,14 @@ pub(super) fn take_shared(
 /// Spins for a monitor that the fast path found taken. Failure gives the manners to go on with.
 #[inline]
 pub(super) fn on_collision(me: Current, place: Place<'_>) -> Result<Word, Manners> {
+    // Only a mark came between the caller's look and its attempt.
+    let word = place.load();
+    if word.is_open()
+        && word.last_owner() == Some(me.record().index)
+        && let Some(displaced) = place.claim(word, me.record().index)
+    {
+        return Ok(displaced);
+    }
     let had_turn = matches!(me.record().held.home(place.key()).detour(), Detour::Turn(_));
     let manners = judge_manners(me, place);
     if manners == Manners::Eager {
@@ -98,8 +112,8 @@ pub(super) fn on_collision(me: Current, place: Place<'_>) -> Result<Word, Manner
         return Err(manners);
     }
     let tripwire = Tripwire::lay(place);
-    stand_back(ABANDONED);
-    tripwire.is_intact().then(|| try_take(me, place)).flatten().ok_or(manners)
+    tripwire.stand_back(ABANDONED);
+    tripwire.is_left_alone(place).then(|| try_take(me, place)).flatten().ok_or(manners)
 }
 
 /// The same for a monitor that is being shared, for as long as the last judgement stands.
@@ -128,6 +142,10 @@ fn judge_manners(me: Current, place: Place<'_>) -> Manners {
     let slowdown = if matches!(home.detour(), Detour::Shared(_)) { 2 } else { 1 };
     let is_fast =
         now.since(then) < (history.transfer_time.get() / 2 + FAST_PACE) * slowdown * entries;
+    let is_elsewhere = history.last_collision.replace(place.key()) != place.key();
+    if is_elsewhere && entries > RARE_COLLISIONS {
+        return Manners::Eager;
+    }
     if is_fast {
         home.set_detour(Detour::None);
         return Manners::Polite;
@@ -175,22 +193,6 @@ pub(super) fn look(me: Current, place: Place<'_>) -> Option<Word> {
     }
 }
 
-/// Tells whether a monitor's last owner is still using it, at next to no cost to that thread.
-pub(super) struct Tripwire(Option<&'static Entry>);
-
-impl Tripwire {
-    pub(super) fn lay(place: Place<'_>) -> Self {
-        // An inflated word names its owner only while it is held.
-        let owner = (0..QUICK_TRIES).find_map(|_| place.load().last_owner());
-        let entry = owner.map(|owner| &owner.record().held.home(place.key()).entry);
-        Self(entry.inspect(|entry| entry.lay_tripwire()))
-    }
-
-    pub(super) fn is_intact(&self) -> bool {
-        self.0.is_none_or(Entry::has_tripwire)
-    }
-}
-
 /// Spins for the monitor after a wait. A notifier often has a batch of work to do with it, and
 /// then waits itself. Each look would slow that down, so the caller learns how long to hold off.
 #[inline]
@@ -224,15 +226,7 @@ pub(super) fn after_notify(me: Current, place: Place<'_>) -> Option<Word> {
 /// Adapts the caller's spin to a monitor that stayed taken for `extra` after it gave up.
 pub(super) fn learn(me: Current, extra: Duration) {
     me.local().locking.spin_time.update(|time| {
-        let time = if extra < LONGEST_SPIN { time.max(SHORTEST_SPIN) * 2 } else { time / 2 };
+        let time = if extra < NEEDLESS_SLEEP { time.max(SHORTEST_SPIN) * 2 } else { time / 2 };
         time.min(LONGEST_SPIN)
     });
-}
-
-/// Spins without touching any shared memory.
-pub(super) fn stand_back(time: Duration) {
-    let until = Moment::after(time);
-    while !until.has_passed() {
-        spin_loop();
-    }
 }

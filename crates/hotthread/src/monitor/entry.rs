@@ -19,8 +19,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::bias;
-use super::compete::{self, Manners, Tripwire};
+use super::compete::{self, Manners};
 use super::stand_in::{self, STAND_IN};
+use super::tripwire::Tripwire;
 use super::turn::{self, TURN};
 use super::word::{Place, State, Word};
 use crate::counters::Counter;
@@ -31,6 +32,7 @@ use crate::thread::held::{Hold, Slot};
 use crate::thread::queue::{Invitation, Key, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
+use crate::thread::spin::Kind;
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record};
 
@@ -160,11 +162,12 @@ impl<'a> Entrant<'a> {
     fn take_if_abandoned(&self, pause: Duration) -> Result<Option<Word>, GaveUp> {
         let tripwire = Tripwire::lay(self.place());
         if pause <= LONGEST_PAUSE {
-            compete::stand_back(pause);
+            tripwire.stand_back(pause);
         } else {
             self.door.nap(NAP)?;
         }
-        Ok(tripwire.is_intact().then(|| compete::try_take(self.me, self.place())).flatten())
+        let place = self.place();
+        Ok(tripwire.is_left_alone(place).then(|| compete::try_take(self.me, place)).flatten())
     }
 
     fn take_if_reserved(&self) -> Option<Word> {
@@ -179,7 +182,7 @@ impl<'a> Entrant<'a> {
         watch(&Queue::lock(key), record, owner, key);
         fence::heavy();
         if self.owner() == Some(owner) {
-            self.await_signal()?;
+            self.door.wait_as(Kind::OwnersExit, || record.node.is_signalled())?;
         } else {
             let queue = Queue::lock(key);
             unwatch(&queue, record, key);

@@ -1,10 +1,9 @@
 //! Monitors: a lock and a wait set in one 32-bit word.
 //!
 //! [`word`] tabulates the states. [`lock`] has the fast paths, [`bias`] grants and revokes biases,
-//! [`compete`] spins, [`entry`] queues and wakes, [`turn`] shares out a busy monitor, and
-//! [`wait_set`] waits and notifies.
-//! [`stand_in`] keeps a queue moving in a safepoint, and [`relocate`] follows monitors that a
-//! collector has moved.
+//! [`compete`] spins, [`tripwire`] finds a monitor left alone, [`entry`] queues and wakes, [`turn`]
+//! shares out a busy monitor, and [`wait_set`] waits and notifies. [`stand_in`] keeps a queue
+//! moving in a safepoint, and [`relocate`] follows monitors that a collector has moved.
 //!
 //! M1. A thread holds a monitor if the word names it *and* its own list has the address. Either
 //!     alone can be left over from a forgotten guard.
@@ -27,6 +26,7 @@ mod raw;
 mod reentrant;
 mod relocate;
 mod stand_in;
+mod tripwire;
 mod turn;
 mod typed;
 mod wait_set;

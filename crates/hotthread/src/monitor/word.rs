@@ -30,7 +30,10 @@ const INFLATED: u32 = 1 << 2;
 const RESERVED: u32 = 1 << 3;
 /// The last owner left in order to wait, so it won't be back soon. Only a hint for spinners.
 const VACATED: u32 = 1 << 4;
+/// A polite thread is waiting to see whether anyone takes it. Only a hint too.
+const MARKED: u32 = 1 << 5;
 const STREAK_UNIT: u32 = 1 << 8;
+const HINTS: u32 = VACATED | MARKED;
 const STREAK: u32 = (Word::STREAK_FOR_BIAS - 1) * STREAK_UNIT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +83,10 @@ impl Word {
         Self(self.0 | VACATED)
     }
 
+    pub(super) fn marked(self) -> Self {
+        Self(self.0 | MARKED)
+    }
+
     #[inline]
     pub(super) fn state(self) -> State {
         match (self.0 & REVOKED, self.thread()) {
@@ -125,7 +132,7 @@ impl Word {
     #[inline(always)]
     pub(super) fn displaced_by(self, owner: Index) -> Self {
         let goes_on = self.is_inflated() || (self.0 ^ owner.to_bits()) >> Index::SPARE_BITS == 0;
-        if goes_on { Self(self.0 & !(REVOKED | RESERVED | VACATED)) } else { Self::free(owner) }
+        if goes_on { Self(self.0 & !(REVOKED | RESERVED | HINTS)) } else { Self::free(owner) }
     }
 
     /// A free word with its streak one longer, or `None` if that completes it.

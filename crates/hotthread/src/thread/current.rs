@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::gate::Attachments;
 use super::hooks::FlagHook;
+use super::queue::Key;
 use super::spin::SpinHistory;
 use super::{Record, Thread, life};
 use crate::sys::Moment;
@@ -56,6 +57,8 @@ pub(crate) struct LockingHistory {
     pub(crate) last_shared_word: Cell<u32>,
     /// How long it holds off after a notify.
     pub(crate) reentry_delay: Cell<u32>,
+    /// The monitor that it last found taken.
+    pub(crate) last_collision: Cell<Key>,
     /// How many more collisions it is eager in.
     pub(crate) eager_collisions: Cell<u32>,
     /// How long it has lately taken to read a word that another core had changed.
@@ -86,6 +89,7 @@ per_thread! {
             turn_ends: Cell::new(Moment::PAST),
             last_shared_word: Cell::new(0),
             reentry_delay: Cell::new(0),
+            last_collision: Cell::new(Key::from_bits(0)),
             eager_collisions: Cell::new(0),
             transfer_time: Cell::new(Duration::from_nanos(100)),
             pace_mark: Cell::new((Moment::PAST, 0)),

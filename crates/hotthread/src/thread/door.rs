@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::events;
 use super::gate::StandIn;
 use super::reason::{Escape, Reason};
+use super::spin::Kind;
 use super::status::Activity;
 use super::{Current, Interrupted, Record};
 use crate::sys::{Moment, Precision};
@@ -67,7 +68,7 @@ impl Patience {
 pub(crate) struct Door {
     me: Current,
     reason: Reason,
-    activity: Activity,
+    kind: Kind,
     patience: Patience,
     /// Why its last wait failed.
     gave_up: Cell<Option<GaveUp>>,
@@ -88,7 +89,14 @@ impl Door {
         me.record().notice.post(reason);
         me.record().status.publish(activity, patience.deadline);
         me.record().tell_state();
-        Self { me, reason, activity, patience, gave_up: Cell::new(None), stand_in: None }
+        Self {
+            me,
+            reason,
+            kind: activity.into(),
+            patience,
+            gave_up: Cell::new(None),
+            stand_in: None,
+        }
     }
 
     /// For a call during which a signal to the thread's node gives it a duty to other waiters.
@@ -107,7 +115,7 @@ impl Door {
     /// Goes on from a monitor's wait set to its entry, which nothing ends early.
     #[inline]
     pub(crate) fn begin_reentry(&mut self) {
-        self.activity = Activity::Reentering;
+        self.kind = Kind::Other;
         self.patience = Patience::ENDLESS;
     }
 
@@ -118,6 +126,12 @@ impl Door {
     /// Blocks until `is_ready`. Whoever makes that true then wakes this thread's status.
     #[inline]
     pub(crate) fn wait(&self, is_ready: impl Fn() -> bool) -> Result<(), GaveUp> {
+        self.wait_as(self.kind, is_ready)
+    }
+
+    /// [`wait`](Self::wait), for a stage of the call that is unlike the rest.
+    #[inline]
+    pub(crate) fn wait_as(&self, kind: Kind, is_ready: impl Fn() -> bool) -> Result<(), GaveUp> {
         if is_ready() {
             return Ok(());
         }
@@ -125,8 +139,8 @@ impl Door {
         loop {
             if self.patience.deadline != Moment::PAST && !self.is_interrupted() {
                 let _safe = self.become_safe();
-                if !self.me.local().spins.spin(self.activity, is_over) {
-                    self.wait_long(&is_over);
+                if !self.me.local().spins.spin(kind, is_over) {
+                    self.wait_long(kind, &is_over);
                 }
             }
             if is_ready() {
@@ -142,12 +156,12 @@ impl Door {
         let spins = &self.me.local().spins;
         let is_over = || is_ready() || self.is_alerted();
         let _safe = self.become_safe();
-        if is_over() || spins.spin(self.activity, is_over) {
+        if is_over() || spins.spin(self.kind, is_over) {
             return;
         }
         let (start, wake_by) = (Moment::now(), self.wake_by());
-        if start < wake_by && spins.yield_from(self.activity, start, wake_by, is_over) {
-            spins.learn(self.activity, Moment::now().since(start));
+        if start < wake_by && spins.yield_from(self.kind, start, wake_by, is_over) {
+            spins.learn(self.kind, Moment::now().since(start));
         }
     }
 
@@ -184,12 +198,12 @@ impl Door {
     pub(crate) fn stay_awake(&self, start: Moment, mut is_ready: impl FnMut() -> bool) {
         let (wake_by, is_over) = (self.wake_by(), || is_ready() || self.is_alerted());
         if start < wake_by {
-            self.me.local().spins.yield_from(self.activity, start, wake_by, is_over);
+            self.me.local().spins.yield_from(self.kind, start, wake_by, is_over);
         }
     }
 
     pub(crate) fn learn(&self, length: Duration) {
-        self.me.local().spins.learn(self.activity, length);
+        self.me.local().spins.learn(self.kind, length);
     }
 
     /// Blocks in a system call of the caller's, which is given the deadline. The caller arranges
@@ -209,7 +223,7 @@ impl Door {
         gave_up.inspect(|&gave_up| self.gave_up.set(Some(gave_up))).map_or(Ok(()), Err)
     }
 
-    fn wait_long(&self, is_over: &dyn Fn() -> bool) {
+    fn wait_long(&self, kind: Kind, is_over: &dyn Fn() -> bool) {
         let (spins, deadline) = (&self.me.local().spins, self.patience.deadline);
         let start = Moment::now();
         self.record().notice.stamp(start);
@@ -217,16 +231,16 @@ impl Door {
             return;
         }
         let wake_by = self.wake_by();
-        if !spins.yield_from(self.activity, start, wake_by, is_over) {
+        if !spins.yield_from(kind, start, wake_by, is_over) {
             while !is_over() {
                 if deadline.has_passed() {
-                    return spins.learn(self.activity, Duration::MAX);
+                    return spins.learn(kind, Duration::MAX);
                 }
                 let _asleep = self.record().notice.before_sleep(self.escape(wake_by));
                 self.record().status.sleep(wake_by, Precision::Exact, is_over);
             }
         }
-        spins.learn(self.activity, Moment::now().since(start));
+        spins.learn(kind, Moment::now().since(start));
     }
 
     /// The deadline, or that of a cancellation, for which nobody else will wake the thread.

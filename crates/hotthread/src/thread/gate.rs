@@ -21,7 +21,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::list::Link;
 use super::queue::{self, Key};
-use super::status::Activity;
+use super::spin::Kind;
 use super::{Current, Record};
 use crate::sys::shim::{AtomicU8, AtomicU32};
 use crate::sys::{Moment, Precision, fence};
@@ -347,15 +347,15 @@ impl Current {
             on_wake.filter(|_| !is_released()).inspect(|on_wake| on_wake());
             is_released()
         };
-        if is_over() || spins.spin(Activity::Running, is_over) {
+        if is_over() || spins.spin(Kind::Other, is_over) {
             return;
         }
         let start = Moment::now();
-        if !spins.yield_from(Activity::Running, start, Moment::NEVER, is_over) {
+        if !spins.yield_from(Kind::Other, start, Moment::NEVER, is_over) {
             while !is_released() {
                 status.sleep(Moment::NEVER, Precision::Loose, is_over);
             }
         }
-        spins.learn(Activity::Running, Moment::now().since(start));
+        spins.learn(Kind::Other, Moment::now().since(start));
     }
 }

@@ -44,7 +44,7 @@ pub(crate) mod registry;
 mod scope;
 mod sleep;
 mod spill;
-mod spin;
+pub(crate) mod spin;
 pub(crate) mod status;
 mod wakeup;
 

@@ -33,7 +33,7 @@ impl Key {
     }
 
     #[inline]
-    pub(crate) fn from_bits(bits: usize) -> Self {
+    pub(crate) const fn from_bits(bits: usize) -> Self {
         Self(bits)
     }
 

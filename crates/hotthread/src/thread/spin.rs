@@ -27,10 +27,39 @@ const SLOW_YIELD: Duration = Duration::from_micros(700);
 /// How long a thread may spin through one wait after another. Shorter is fairer and slower.
 const STINT: Duration = Duration::from_micros(400);
 
+/// Waits of one kind tend to be alike in length.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Sleep,
+    Park,
+    Join,
+    Notify,
+    Sync,
+    Io,
+    /// The wait of a monitor's heir, which is far shorter than the wait to become that.
+    OwnersExit,
+    Other,
+}
+
+impl From<Activity> for Kind {
+    #[inline]
+    fn from(activity: Activity) -> Self {
+        match activity {
+            Activity::Sleeping => Self::Sleep,
+            Activity::Parked => Self::Park,
+            Activity::Joining => Self::Join,
+            Activity::Waiting => Self::Notify,
+            Activity::Awaiting => Self::Sync,
+            Activity::Io => Self::Io,
+            _ => Self::Other,
+        }
+    }
+}
+
 pub(super) struct SpinHistory {
     /// When it was last made to sleep, and its number of waits since.
     stint: Cell<(Moment, u32)>,
-    habits: [Habit; 7],
+    habits: [Habit; Kind::Other as usize + 1],
 }
 
 /// No thread yields until then. A busy neighbour is the same to all, and each lesson is dear.
@@ -106,27 +135,27 @@ impl SpinHistory {
 
     /// Spins for a moment, if that has lately paid. Returns whether `is_over` came true.
     #[inline]
-    pub(super) fn spin(&self, activity: Activity, is_over: impl Fn() -> bool) -> bool {
+    pub(super) fn spin(&self, kind: Kind, is_over: impl Fn() -> bool) -> bool {
         let spin = || {
             (0..SPINS).any(|_| {
                 spin_loop();
                 is_over()
             })
         };
-        !self.must_make_way(activity)
+        !self.must_make_way(kind)
             && sys::is_multiprocessor()
-            && self.habit(activity).spinning.attempt(spin)
+            && self.habit(kind).spinning.attempt(spin)
     }
 
     /// Two threads that spin for each other would keep their cores from all other waiters.
     #[inline]
-    fn must_make_way(&self, activity: Activity) -> bool {
+    fn must_make_way(&self, kind: Kind) -> bool {
         let (since, waits) = self.stint.get();
         self.stint.set((since, waits.wrapping_add(1)));
         let is_over = waits % 64 == 63 && (since + STINT).has_passed();
         if is_over {
             self.stint.set((Moment::now(), 0));
-            self.habit(activity).yielding.skip_once();
+            self.habit(kind).yielding.skip_once();
         }
         is_over
     }
@@ -134,7 +163,7 @@ impl SpinHistory {
     /// Yields for a while, if that has lately paid. Returns whether `is_over` came true.
     pub(super) fn yield_from(
         &self,
-        activity: Activity,
+        kind: Kind,
         start: Moment,
         deadline: Moment,
         mut is_over: impl FnMut() -> bool,
@@ -159,12 +188,12 @@ impl SpinHistory {
             }
             false
         };
-        start >= yields_resume() && self.habit(activity).yielding.attempt(yields)
+        start >= yields_resume() && self.habit(kind).yielding.attempt(yields)
     }
 
     /// Notes that a wait outlasted the spin, and then ended with a wake-up after `length`.
-    pub(super) fn learn(&self, activity: Activity, length: Duration) {
-        let Habit { spinning, yielding } = self.habit(activity);
+    pub(super) fn learn(&self, kind: Kind, length: Duration) {
+        let Habit { spinning, yielding } = self.habit(kind);
         spinning.count_skip();
         if length < HOPELESS {
             yielding.count_skip();
@@ -174,15 +203,7 @@ impl SpinHistory {
     }
 
     #[inline]
-    fn habit(&self, activity: Activity) -> &Habit {
-        &self.habits[match activity {
-            Activity::Sleeping => 0,
-            Activity::Parked => 1,
-            Activity::Joining => 2,
-            Activity::Waiting => 3,
-            Activity::Awaiting => 4,
-            Activity::Io => 5,
-            _ => 6,
-        }]
+    fn habit(&self, kind: Kind) -> &Habit {
+        &self.habits[kind as usize]
     }
 }
