@@ -159,8 +159,10 @@ fn a_queue_that_a_stop_has_emptied_forms_again_in_its_old_order() {
         drop(held);
         await_count(|met| met.step_downs, 8);
         let held = entrants.lock();
+        // That entry has queued too, if the exit reserved the monitor.
+        let queued = counters::read().queued;
         drop(stopped);
-        await_count(|met| met.queued, 16);
+        await_count(|met| met.queued, queued + 8);
         drop(held);
         threads.into_iter().for_each(finish);
         // The first one back is the heir.
