@@ -2,9 +2,10 @@
 //!
 //! Moving a lock and its data to another core costs more than many short critical sections. So
 //! threads that lock all the time are fastest in long turns, and such a thread is *polite*: it
-//! takes a monitor only once the last owner has left it alone. A thread with enough work between
-//! its entries is *eager*, and takes the first chance. Where the line lies depends on the machine,
-//! so each thread times its own cache misses. The entry queue bounds how long politeness lasts.
+//! takes a monitor only once the last owner has left it alone or has blocked. A thread with enough
+//! work between its entries is *eager*, and takes the first chance. Where the line lies depends on
+//! the machine, so each thread times its own cache misses. The entry queue bounds how long
+//! politeness lasts.
 
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ const COLLISIONS_PER_JUDGEMENT: u32 = 64;
 const QUICK_TRIES: u32 = 16;
 /// After this many entries with no other owner in between, a monitor no longer counts as shared.
 const SHARED_FOR: u16 = 8;
-/// A thread that locks this often is polite on any machine.
+/// A thread that locks this often counts as fast on any machine.
 const FAST_PACE: Duration = Duration::from_nanos(20);
 /// A thread that moves among monitors, and collides less often than once in so many entries, has
 /// met another by chance. It gains nothing by taking turns.
@@ -128,7 +129,8 @@ pub(super) fn on_shared_collision(me: Current, place: Place<'_>) -> Option<Word>
     })
 }
 
-/// A thread is polite if it does less between two entries than it takes to move a cache line.
+/// A thread is polite if it does less between two entries than it takes to move a cache line,
+/// unless it has met another by chance.
 fn judge_manners(me: Current, place: Place<'_>) -> Manners {
     if !sys::is_multiprocessor() {
         return Manners::Eager;

@@ -55,7 +55,7 @@ impl Index {
     }
 }
 
-/// What others see of a running thread. The first cache line has all that a waker touches.
+/// What others see of a running thread. The cache line after `held` has all that a waker touches.
 #[repr(C, align(64))]
 pub(crate) struct Record {
     /// First, which saves the fast paths an addition.

@@ -6,6 +6,7 @@
 //! It finds out by taking them. That could starve a thread that is still *launching*, so a probe
 //! waits until there is none. Threads that are started in quick succession share one probe.
 
+use std::cell::Cell;
 use std::io;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -29,7 +30,7 @@ const SPARE_BYTES_PER_THREAD: usize = 1 << 20;
 const ARENA_BYTES: usize = if cfg!(target_pointer_width = "64") { 128 << 20 } else { 2 << 20 };
 /// How many threads a probe finds room for.
 const BATCH: usize = 32;
-/// Of those, so many are kept for threads that have given their room back and not yet unmapped it.
+/// Of those, an allowance for threads that have given their room back and not yet unmapped it.
 const DYING: usize = 8;
 const MOST_REUSES: usize = 256;
 /// For how long its answer is trusted.
@@ -59,11 +60,27 @@ pub(crate) fn spawn(
         io::Error::new(io::ErrorKind::OutOfMemory, cause)
     })?;
     crate::sys::spawn_through_std(name, Some(stack_size), move || {
+        LEASE.set(Some(Lease { probe, _running: running }));
         drop(launching);
         main();
-        drop(running);
-        ROOM.lock().take_back(probe);
     })
+}
+
+thread_local! {
+    /// Set first, and so dropped after the user's thread-locals, whose destructors may take any time.
+    static LEASE: Cell<Option<Lease>> = const { Cell::new(None) };
+}
+
+/// A thread's hold on the room that a probe found for it.
+struct Lease {
+    probe: Moment,
+    _running: Running,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        ROOM.lock().take_back(self.probe);
+    }
 }
 
 /// One unit of [`RUNNING`], until dropped.
@@ -107,6 +124,8 @@ impl Launching {
 
         let mut room = ROOM.lock();
         if room.threads == 0 || room.stack_size < stack_size || room.expiry.has_passed() {
+            // If the probe fails, the old room is gone too.
+            room.reuses = 0;
             *room = room.renewed(stack_size)?;
         }
         room.threads -= 1;
