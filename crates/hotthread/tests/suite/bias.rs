@@ -108,7 +108,10 @@ fn a_revocation_leaves_the_owner_its_hold_and_depth() {
 #[test]
 fn an_owner_can_wait_and_enter_again_after_a_revocation_that_failed() {
     isolated(BIASED, || {
-        let (waited_on, reentered) = (raw_monitor(), raw_monitor());
+        // Neighbours never share a home slot, which would cost the second its bias.
+        let [waited_on, reentered] = leak([const { RawMonitor::new() }; 2]);
+        earn_bias(|| visit(waited_on));
+        earn_bias(|| visit(reentered));
         [waited_on, reentered].into_iter().for_each(RawMonitor::enter);
         assert!(!is_free(waited_on) && !is_free(reentered));
         assert_eq!(counters::read().revocations, 2);
