@@ -99,6 +99,7 @@ impl Locker {
             Word::inflated(waiting.front().unwrap_or(record.index)).vacated(),
         );
 
+        door.compare_notes(place.key());
         let is_invited = || record.node.has_invitation(Invitation::Sent);
         let woken = door.wait(|| {
             record.status.activity() == Activity::Notified

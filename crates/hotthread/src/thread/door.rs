@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::events;
 use super::gate::StandIn;
+use super::queue::Key;
 use super::reason::{Escape, Reason};
 use super::spin::Kind;
 use super::status::Activity;
@@ -110,6 +111,12 @@ impl Door {
     #[inline]
     pub(crate) fn succeed(&self) {
         self.gave_up.set(None);
+    }
+
+    /// Before a wait in a monitor's wait set, which may go as those of its other waiters have.
+    #[inline]
+    pub(crate) fn compare_notes(&self, monitor: Key) {
+        self.me.local().spins.compare_notes(monitor);
     }
 
     /// Goes on from a monitor's wait set to its entry, which nothing ends early.

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use super::queue::Key;
 use super::status::Activity;
 use crate::sys::shim::{scaled, spin_loop};
 use crate::sys::{self, Moment};
@@ -26,6 +27,7 @@ const SLOW_YIELD: Duration = Duration::from_micros(700);
 
 /// How long a thread may spin through one wait after another. Shorter is fairer and slower.
 const STINT: Duration = Duration::from_micros(400);
+const WAITS_PER_LOOK: u32 = 64;
 
 /// Waits of one kind tend to be alike in length.
 #[derive(Clone, Copy)]
@@ -61,6 +63,10 @@ pub(super) struct SpinHistory {
     stint: Cell<(Moment, u32)>,
     habits: [Habit; Kind::Other as usize + 1],
 }
+
+/// Until when spinning is known to pay, by the hash of a monitor.
+static SPINS_PAY_UNTIL: [AtomicU64; 1 << MONITOR_BITS] = [const { AtomicU64::new(0) }; _];
+const MONITOR_BITS: u32 = 6;
 
 /// No thread yields until then. A busy neighbour is the same to all, and each lesson is dear.
 static YIELDS_RESUME: AtomicU64 = AtomicU64::new(0);
@@ -147,12 +153,28 @@ impl SpinHistory {
             && self.habit(kind).spinning.attempt(spin)
     }
 
+    /// Shares among a monitor's waiters the news that spinning pays. One that had learned otherwise
+    /// would give up each core that it gets, to those that spin.
+    #[inline]
+    pub(super) fn compare_notes(&self, monitor: Key) {
+        let own = &self.habit(Kind::Notify).spinning;
+        let shared = &SPINS_PAY_UNTIL[monitor.hash(MONITOR_BITS)];
+        if own.skips_left.get() > 0 {
+            if !Moment::from_bits(shared.load(Relaxed)).has_passed() {
+                own.skips_left.set(0);
+            }
+        } else if own.last_skips.get() == 0 && self.stint.get().1.is_multiple_of(WAITS_PER_LOOK) {
+            shared.store(Moment::after(2 * STINT).to_bits(), Relaxed);
+        }
+    }
+
     /// Two threads that spin for each other would keep their cores from all other waiters.
     #[inline]
     fn must_make_way(&self, kind: Kind) -> bool {
         let (since, waits) = self.stint.get();
         self.stint.set((since, waits.wrapping_add(1)));
-        let is_over = waits % 64 == 63 && (since + STINT).has_passed();
+        let is_over =
+            (waits % WAITS_PER_LOOK == WAITS_PER_LOOK - 1) && (since + STINT).has_passed();
         if is_over {
             self.stint.set((Moment::now(), 0));
             self.habit(kind).yielding.skip_once();
