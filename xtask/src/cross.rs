@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use xshell::{Cmd, Shell, cmd};
 
@@ -115,18 +115,10 @@ pub(crate) fn run(shell: &Shell, args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Where a target's standard library comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Std {
-    Installed,
-    FromSource,
-}
-
 /// A target, with all that it needs in place.
 struct Job<'a> {
     shell: &'a Shell,
     target: Target,
-    std: Std,
 }
 
 impl<'a> Job<'a> {
@@ -136,21 +128,17 @@ impl<'a> Job<'a> {
         let absent = target.needs().iter().filter(|(name, _)| !is_installed(name));
         let mut missing: Vec<_> =
             absent.map(|(name, packages)| format!("{name} (apt-get install {packages})")).collect();
-        let std = find_std(shell, target.triple())?;
-        if std.is_none() {
-            let triple = target.triple();
-            missing.push(format!("std (rustup target add {triple}, or the rust-src component)"));
+        if !add_std(shell, target.triple())? {
+            missing.push(format!("std (rustup target add {})", target.triple()));
         }
-        match std {
-            Some(std) if missing.is_empty() => Ok(Self { shell, target, std }),
-            _ => bail!("missing {}", missing.join(", ")),
-        }
+        ensure!(missing.is_empty(), "missing {}", missing.join(", "));
+        Ok(Self { shell, target })
     }
 
     fn run(&self, test_args: &[String]) -> anyhow::Result<()> {
         if !self.target.is_run() {
-            // The tests turn on every feature but `lock_api`, which needs a newer compiler.
-            let everything = ["--workspace", "--all-targets"];
+            let everything =
+                ["--workspace", "--all-targets", "--features=hotthread-tests/lock_api"];
             return Ok(self.cargo("clippy").args(everything).args(["--", "-Dwarnings"]).run()?);
         }
         let settings = self.settings()?;
@@ -202,16 +190,7 @@ impl<'a> Job<'a> {
 
     fn cargo(&self, subcommand: &str) -> Cmd<'a> {
         let triple = self.target.triple();
-        let cargo = cmd!(self.shell, "cargo {subcommand} --target {triple}").quiet();
-        match self.std {
-            Std::Installed => cargo,
-            // A folder of its own, as that variable makes Cargo build the macros anew.
-            Std::FromSource => {
-                let usual = self.shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-                let folder = Path::new(&usual).join("with-std");
-                cargo.args(["-Zbuild-std", "--target-dir"]).arg(folder).env("RUSTC_BOOTSTRAP", "1")
-            }
-        }
+        cmd!(self.shell, "cargo {subcommand} --target {triple}").quiet()
     }
 }
 
@@ -230,16 +209,14 @@ fn prepare_wine(shell: &Shell) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Takes the toolchain's own, or else one that rustup can add, or else builds it.
-fn find_std(shell: &Shell, triple: &str) -> anyhow::Result<Option<Std>> {
-    let sysroot = PathBuf::from(cmd!(shell, "rustc --print sysroot").quiet().read()?);
-    let has = |part: &str| sysroot.join("lib/rustlib").join(part).exists();
-    let is_rustups = has("multirust-config.toml") && is_installed("rustup");
-    if !has(triple) && is_rustups {
+/// Asks rustup for a standard library that the toolchain lacks. Returns whether it has it now.
+fn add_std(shell: &Shell, triple: &str) -> anyhow::Result<bool> {
+    let folder =
+        PathBuf::from(cmd!(shell, "rustc --print target-libdir --target {triple}").quiet().read()?);
+    if !folder.exists() && is_installed("rustup") {
         cmd!(shell, "rustup target add {triple}").ignore_status().run()?;
     }
-    let from_source = has("src/rust/library").then_some(Std::FromSource);
-    Ok(has(triple).then_some(Std::Installed).or(from_source))
+    Ok(folder.exists())
 }
 
 /// Takes a program on `PATH`, or an absolute path.

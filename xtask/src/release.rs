@@ -9,10 +9,10 @@ use xshell::{Shell, cmd};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PUBLISHED: [&str; 2] = ["hotthread", "hotthread-cli"];
 const DOCUMENTS: [&str; 4] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE"];
-/// How many crates the default build may have, indirect ones included. On Windows, rustix brings in
-/// two versions of windows-sys and of windows-link.
-const MOST_DEPENDENCIES: [(&str, usize); 3] =
-    [("x86_64-unknown-linux-gnu", 5), ("aarch64-apple-darwin", 5), ("x86_64-pc-windows-msvc", 7)];
+/// How many crates the default build may have, indirect ones included.
+const MOST_DEPENDENCIES: usize = 5;
+const SYSTEMS: [&str; 3] =
+    ["x86_64-unknown-linux-gnu", "aarch64-apple-darwin", "x86_64-pc-windows-msvc"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -46,11 +46,11 @@ pub(crate) fn run(shell: &Shell, args: &Args) -> Result<()> {
 }
 
 fn count_dependencies(shell: &Shell) -> Result<()> {
-    for (system, most) in MOST_DEPENDENCIES {
+    for system in SYSTEMS {
         let tree = cmd!(shell, "cargo tree --package hotthread --edges no-dev --prefix none");
         let tree = tree.args(["--no-dedupe", "--target", system]).read()?;
         let crates: BTreeSet<_> = tree.lines().skip(1).collect();
-        ensure!(crates.len() <= most, "the default build for {system} has {crates:?}");
+        ensure!(crates.len() <= MOST_DEPENDENCIES, "the default build for {system} has {crates:?}");
         println!("the default build for {system} has {} dependencies", crates.len());
     }
     Ok(())

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::io::{self, Write};
+use std::mem::DropGuard;
 use std::panic::{self, AssertUnwindSafe};
-use std::{mem, process};
+use std::process;
 
 use hotthread::vm::Caller;
 
@@ -77,19 +78,13 @@ impl Context {
     /// Calls the user's code. If that unwinds, the process ends with the reason: our frames below
     /// can neither be skipped nor pass on a foreign exception.
     pub(crate) fn call_back<R>(self, callback: impl FnOnce(*mut c_void) -> R) -> R {
-        struct Abort;
-
-        impl Drop for Abort {
-            fn drop(&mut self) {
-                let cause = "a callback must return, but it threw or called pthread_exit";
-                let _ = writeln!(io::stderr(), "hotthread: {cause}");
-                process::abort();
-            }
-        }
-
-        let abort = Abort;
+        let abort = DropGuard::new((), |()| {
+            let cause = "a callback must return, but it threw or called pthread_exit";
+            let _ = writeln!(io::stderr(), "hotthread: {cause}");
+            process::abort();
+        });
         let result = callback(self.0);
-        mem::forget(abort);
+        DropGuard::dismiss(abort);
         result
     }
 }

@@ -36,7 +36,7 @@
 //! | `stacks` | Native stacks in snapshots |
 //! | `json` | Snapshots as JSON |
 //! | `attach` | The module `attach`, for `jstack` and the `hotthread` command |
-//! | `lock_api` | The module `sync::raw`. It needs Rust 1.95. |
+//! | `lock_api` | The module `sync::raw`. |
 //! | `counters` | The module `counters` |
 //!
 //! A global allocator must not use this library, which itself allocates.

@@ -1,6 +1,5 @@
 //! Locking code that is compiled elsewhere: in `bench/foreign`, linked or loaded.
 
-use std::env;
 use std::hint::black_box;
 use std::sync::LazyLock;
 
@@ -59,10 +58,9 @@ fn linked<L: Foreign>(trial: &Trial) -> Sample {
 #[expect(unsafe_code, reason = "nothing else loads a library")]
 fn loaded<L: Foreign>(trial: &Trial) -> Sample {
     static LIBRARY: LazyLock<libloading::Library> = LazyLock::new(|| {
-        let folder = env::current_exe().expect("this program has a path").with_file_name("deps");
-        let path = folder.join(libloading::library_filename("hotthread_bench_foreign"));
+        let name = libloading::library_filename("hotthread_bench_foreign");
         // SAFETY: it is our own crate, which does nothing when loaded. It is never unloaded.
-        unsafe { libloading::Library::new(path) }.expect("cargo builds it with this program")
+        unsafe { libloading::Library::new(name) }.expect("cargo puts it on the loader's path")
     });
     // SAFETY: the compilation that made `L::INCREMENT` made this symbol, so it has that type.
     let increment = unsafe { LIBRARY.get::<Increment<L>>(L::SYMBOL.as_bytes()) };

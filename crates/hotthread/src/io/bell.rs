@@ -62,7 +62,7 @@ impl<C: Chime> Bell<C> {
     fn join(&self) -> Option<Listening<'_, C>> {
         let add = |state| (state & RUNG == 0).then_some(state + LISTENER);
         // Acquire: pairs with `Listening::drop`, so that the chime is hushed before we wait on it.
-        self.state.fetch_update(Acquire, Relaxed, add).ok().map(|_| Listening(self))
+        self.state.try_update(Acquire, Relaxed, add).ok().map(|_| Listening(self))
     }
 
     fn ring(&self) {

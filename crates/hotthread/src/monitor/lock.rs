@@ -1,5 +1,6 @@
 //! Entering and leaving: the fast paths, and the cases that need no other thread.
 
+use std::hint::cold_path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::compete::Manners;
@@ -262,11 +263,6 @@ impl Locker {
         entry::release(self.home, place, displaced);
     }
 }
-
-/// Tells the compiler to lay a branch out of the way.
-#[cold]
-#[inline(always)]
-fn cold_path() {}
 
 /// Undoes a biased entry, even if the bias has been revoked since.
 #[inline(always)]

@@ -156,7 +156,8 @@ impl Barrier {
     }
 
     fn lock_unbroken(&self) -> Result<Queue, BarrierError> {
-        Some(Queue::lock(Key::of(self))).filter(|_| !self.is_broken()).ok_or(BarrierError::Broken)
+        let queue = Queue::lock(Key::of(self));
+        if self.is_broken() { Err(BarrierError::Broken) } else { Ok(queue) }
     }
 
     fn lacks_only_one(&self) -> bool {

@@ -231,8 +231,8 @@ macro_rules! mapped_guard {
             where
                 F: FnOnce(&$($mut)? T) -> &$($mut)? U,
             {
-                let mapped = Self::try_map_or_err(guard, |value| Ok(select(value)));
-                mapped.unwrap_or_else(|(_, never): (_, std::convert::Infallible)| match never {})
+                let Ok(mapped) = Self::try_map_or_err(guard, |value| Ok::<_, !>(select(value)));
+                mapped
             }
 
             /// [`map`](Self::map) to a part that may be absent.

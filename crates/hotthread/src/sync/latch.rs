@@ -40,7 +40,7 @@ impl Latch {
 
     /// Takes one off the count, unless that is zero.
     pub fn count_down(&self) {
-        if self.count.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) == Ok(1) {
+        if self.count.try_update(AcqRel, Acquire, |count| count.checked_sub(1)) == Ok(1) {
             queue::wake_all(Key::of(self));
         }
     }

@@ -162,7 +162,7 @@ impl Semaphore {
     pub fn release(&self, count: usize) {
         let amount = scaled(count);
         let add = |state: usize| Some(state.checked_add(amount)? & !WAKE);
-        if self.state.fetch_update(AcqRel, Relaxed, add).expect(TOO_MANY) & WAKE != 0 {
+        if self.state.try_update(AcqRel, Relaxed, add).expect(TOO_MANY) & WAKE != 0 {
             self.wake_first();
         }
     }
@@ -182,7 +182,7 @@ impl Semaphore {
     #[inline]
     fn take(&self, amount: usize, unless: usize) -> bool {
         let take = |state: usize| state.checked_sub(amount).filter(|_| state & unless == 0);
-        self.state.fetch_update(Acquire, Relaxed, take).is_ok()
+        self.state.try_update(Acquire, Relaxed, take).is_ok()
     }
 
     #[cold]
@@ -223,7 +223,7 @@ impl Semaphore {
     fn take_or_ask(&self, amount: usize, due: Moment) -> bool {
         let flags = if due.has_passed() { WAKE | RESERVED } else { WAKE };
         let change = |state: usize| Some(state.checked_sub(amount).unwrap_or(state | flags));
-        self.state.fetch_update(AcqRel, Relaxed, change).is_ok_and(|state| state >= amount)
+        self.state.try_update(AcqRel, Relaxed, change).is_ok_and(|state| state >= amount)
     }
 
     /// Starts the turn of the queue's new first thread, which sleeps on if there are no permits.
@@ -231,7 +231,7 @@ impl Semaphore {
         let next = queue.front();
         let flags = if next.is_some() { WAKE } else { 0 };
         let change = |state| Some(state & !(WAKE | RESERVED) | flags);
-        let (Ok(state) | Err(state)) = self.state.fetch_update(AcqRel, Relaxed, change);
+        let (Ok(state) | Err(state)) = self.state.try_update(AcqRel, Relaxed, change);
         if let Some(next) = next {
             next.node.set_due(Moment::after(TURN));
             if state >= PERMIT {

@@ -15,6 +15,7 @@
 //! the flag first marks its actions as owed, so the interrupter still fires those.
 
 use std::cell::Cell;
+use std::mem::DropGuard;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
@@ -106,19 +107,11 @@ impl Frames {
 impl Current {
     /// Runs `body` inside a new frame.
     pub(super) fn in_frame<R>(self, kind: Kind<'_>, body: impl FnOnce() -> R) -> R {
-        struct Unlink<'a>(Current, Option<&'a Frame<'a>>);
-
-        impl Drop for Unlink<'_> {
-            fn drop(&mut self) {
-                self.0.set_innermost(self.1);
-            }
-        }
-
         // SAFETY: our outer frames stay linked until we return.
         let outer = unsafe { self.thread().signals().frames.innermost.load(Relaxed).as_ref() };
         let frame = Frame { kind, outer, is_shielded: self.is_shielded() };
         self.set_innermost(Some(&frame));
-        let _unlink = Unlink(self, outer);
+        let _unlink = DropGuard::new(outer, |outer| self.set_innermost(outer));
         body()
     }
 

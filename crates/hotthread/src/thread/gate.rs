@@ -15,7 +15,7 @@
 
 use std::any::Any;
 use std::cell::{Ref, RefCell};
-use std::mem::ManuallyDrop;
+use std::mem::{DropGuard, ManuallyDrop};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -122,19 +122,13 @@ impl Gate {
 
     /// Runs `work` pinned, if the thread is running.
     pub(crate) fn pinned<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Unpin<'a>(&'a Gate);
-
-        impl Drop for Unpin<'_> {
-            fn drop(&mut self) {
-                if self.0.is_in(Mode::Pinned) {
-                    self.0.mode.store(Mode::Running as u32, Relaxed);
-                }
-            }
-        }
-
         let _unpin = self.is_in(Mode::Running).then(|| {
             self.mode.store(Mode::Pinned as u32, Relaxed);
-            Unpin(self)
+            DropGuard::new((), |()| {
+                if self.is_in(Mode::Pinned) {
+                    self.mode.store(Mode::Running as u32, Relaxed);
+                }
+            })
         });
         work()
     }

@@ -1,6 +1,7 @@
 //! The interrupt flag, and the park permit that shares its word.
 
 use std::error::Error;
+use std::mem::DropGuard;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::{fmt, io, iter};
 
@@ -96,21 +97,14 @@ pub fn check_interrupt() -> Result<(), Interrupted> {
 /// assert!(hotthread::interrupted());
 /// ```
 pub fn uninterruptibly<R>(work: impl FnOnce() -> R) -> R {
-    struct Shield(Current);
-
-    impl Drop for Shield {
-        fn drop(&mut self) {
-            self.0.local().shields.update(|shields| shields - 1);
-            let thread = self.0.thread();
-            if thread.signals().has_any(Signals::FRAMED) {
-                thread.fire_due_frames();
-            }
-        }
-    }
-
     let me = Current::get();
     me.local().shields.update(|shields| shields + 1);
-    let _shield = Shield(me);
+    let _shield = DropGuard::new(me, |me| {
+        me.local().shields.update(|shields| shields - 1);
+        if me.thread().signals().has_any(Signals::FRAMED) {
+            me.thread().fire_due_frames();
+        }
+    });
     let is_framed = me.thread().signals().has_any(Signals::FRAMED);
     if is_framed { me.in_frame(Kind::Shield, work) } else { work() }
 }

@@ -8,6 +8,8 @@ mod command;
 #[path = "../../src/attach/linux/request.rs"]
 mod request;
 
+use std::assert_matches;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -34,7 +36,7 @@ fn nearly_a_request() -> impl Strategy<Value = Vec<u8>> {
 fn the_longest_request_fills_the_buffer() {
     let bytes = frame(&"o".repeat(16), [&"a".repeat(1024); 3].map(String::as_str));
     assert_eq!(bytes.len(), MOST_BYTES);
-    assert!(matches!(Request::parse(&bytes), Ok(Some(_))));
+    assert_matches!(Request::parse(&bytes), Ok(Some(_)));
 }
 
 proptest! {

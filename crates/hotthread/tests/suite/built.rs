@@ -14,18 +14,22 @@ pub fn example(name: &str) -> Command {
     command_for(&program)
 }
 
-/// The metadata of the library's default build, in the folder that has its dependencies.
+/// The compiler's options for a program that uses the library's default build.
 #[cfg(all(unix, not(hotthread_cross)))]
-pub fn library() -> std::path::PathBuf {
+pub fn library_options() -> Vec<String> {
     let output = Command::new(env!("CARGO"))
         .args(["check", "--package", "hotthread", "--message-format=json"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", crate::support::stderr(&output));
-    let artifact = serde_json::Deserializer::from_slice(&output.stdout)
-        .into_iter::<serde_json::Value>()
-        .map(Result::unwrap)
-        .find(|it| it["reason"] == "compiler-artifact" && it["target"]["name"] == "hotthread");
-    artifact.unwrap()["filenames"][0].as_str().unwrap().into()
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    let option = |message: serde_json::Value| {
+        let file = Path::new(message["filenames"][0].as_str()?);
+        Some(match message["target"]["name"].as_str()? {
+            "hotthread" => format!("--extern=hotthread={}", file.display()),
+            _ => format!("-Ldependency={}", file.parent()?.display()),
+        })
+    };
+    messages.map(Result::unwrap).filter_map(option).collect()
 }

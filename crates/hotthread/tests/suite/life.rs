@@ -1,5 +1,6 @@
 //! Creating, starting and naming threads, and their states.
 
+use std::assert_matches;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -57,11 +58,11 @@ fn states_are_spelt_as_in_java() {
 fn a_second_start_fails_whether_the_thread_lives_or_not() {
     let handle = hotthread::spawn(hotthread::park);
     let thread = handle.thread().clone();
-    assert!(matches!(thread.start(), Err(StartError::AlreadyStarted)));
+    assert_matches!(thread.start(), Err(StartError::AlreadyStarted));
     thread.unpark();
     finish(handle);
-    assert!(matches!(thread.start(), Err(StartError::AlreadyStarted)));
-    assert!(matches!(current().start(), Err(StartError::AlreadyStarted)));
+    assert_matches!(thread.start(), Err(StartError::AlreadyStarted));
+    assert_matches!(current().start(), Err(StartError::AlreadyStarted));
 }
 
 #[test]
@@ -151,7 +152,7 @@ fn an_impossible_stack_is_an_error_that_leaves_the_thread_new() {
     let builder = Builder::new().group(&group).stack_size(usize::MAX);
     let handle = builder.clone().build(|| ());
     for _ in 0..2 {
-        assert!(matches!(handle.thread().start(), Err(StartError::Refused(_))));
+        assert_matches!(handle.thread().start(), Err(StartError::Refused(_)));
         assert_eq!((handle.thread().state(), group.active_count()), (New, 0));
     }
     assert!(builder.spawn(|| ()).is_err());

@@ -1,5 +1,6 @@
 //! Threads that really compete. `cargo xtask stress` does this at length.
 
+use std::assert_matches;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -170,7 +171,7 @@ fn a_timed_entry_that_expires_during_an_exit_leaves_the_monitor_to_the_next() {
             spin(deadline.saturating_duration_since(Instant::now()) + Duration::from_micros(round));
             monitor.exit().unwrap();
             finish(third);
-            assert!(matches!(finish(timed), None | Some(1)));
+            assert_matches!(finish(timed), None | Some(1));
         }
     });
 }

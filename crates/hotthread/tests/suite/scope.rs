@@ -1,5 +1,6 @@
 //! Scoped threads.
 
+use std::assert_matches;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -124,7 +125,7 @@ fn a_panic_in_the_body_stops_and_joins_the_children_first() {
 #[test]
 fn a_childs_panic_is_the_scopes_unless_a_join_reported_it() {
     assert_panics("a scoped thread panicked", || scope(|scope| _ = scope.spawn(|| panic!())));
-    scope(|scope| assert!(matches!(scope.spawn(|| panic!()).join(), Err(JoinError::Panicked(_)))));
+    scope(|scope| assert_matches!(scope.spawn(|| panic!()).join(), Err(JoinError::Panicked(_))));
 }
 
 #[test]

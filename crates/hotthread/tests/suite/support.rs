@@ -107,11 +107,14 @@ fn own_program() -> PathBuf {
     std::path::absolute(std::env::args_os().next().unwrap()).unwrap()
 }
 
-/// The target that Cargo was given, which is also the name of a folder above this program.
+/// The target that Cargo was given.
 fn explicit_target() -> Option<String> {
-    let folder = own_program().ancestors().nth(3)?.file_name()?.to_str()?.to_owned();
     let system = if cfg!(target_vendor = "apple") { "apple" } else { std::env::consts::OS };
-    (folder.split('-').count() > 2 && folder.contains(&format!("-{system}"))).then_some(folder)
+    let is_target =
+        |name: &&str| name.split('-').count() > 2 && name.contains(&format!("-{system}"));
+    // Cargo puts programs in `<target>/<profile>`.
+    let folder = Path::new(env!("CARGO_BIN_EXE_search")).ancestors().nth(2)?;
+    folder.file_name()?.to_str().filter(is_target).map(str::to_owned)
 }
 
 /// Runs a program that was built like this one, through Cargo's runner if it has one. Wine's

@@ -23,7 +23,7 @@ pub(super) fn own_stack() -> Trace {
         // A return address is just past its call. The walk may end with a null one.
         if let Some(call) = frame.ip().addr().checked_sub(1).filter(|_| !is_the_walk) {
             trace.is_truncated = trace.calls.len() == MOST_CALLS;
-            trace.calls.extend(Some(call).filter(|_| !trace.is_truncated));
+            trace.calls.extend((!trace.is_truncated).then_some(call));
         }
         !trace.is_truncated
     };

@@ -3,6 +3,7 @@
 //! Each side has a monitor, held only while a message is moved. A lone sender or receiver earns its
 //! bias and then needs no atomic operation at all, and a crowd takes long turns.
 
+use std::mem::DropGuard;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::chain::Chain;
@@ -227,20 +228,13 @@ impl<T> Buffered<T> {
 
     /// A message may hold the sender of a reply, whose receiver must not wait for ever.
     pub(super) fn close_and_discard(&self) {
-        /// Drops the other messages too if a destructor panics.
-        struct Rest<'a, T>(&'a Buffered<T>);
-
-        impl<T> Drop for Rest<'_, T> {
-            fn drop(&mut self) {
-                while self.0.has_message() && self.0.take().is_some() {}
-            }
-        }
-
         if self.close() {
             // A send that found the channel open has ended by the time we get its lock.
             drop(self.senders.lock::<Sender<T>>());
         }
-        let _after_a_panic = Rest(self);
-        drop(Rest(self));
+        let discard = |()| while self.has_message() && self.take().is_some() {};
+        // The other messages are dropped even if a destructor panics.
+        let _after_a_panic = DropGuard::new((), discard);
+        discard(());
     }
 }

@@ -100,7 +100,7 @@ impl<T> Keyed<T> {
         if slot.is_null() {
             handle_alloc_error(layout);
         }
-        let _ = self.list(user).fetch_update(Release, Relaxed, |next| {
+        let _ = self.list(user).try_update(Release, Relaxed, |next| {
             // SAFETY: nobody else has the slot yet.
             unsafe {
                 (&raw mut (*slot).user).write(user);

@@ -186,7 +186,7 @@ impl<T: Bits> Atomic<T> {
         self.compare_exchange(old, new, success, failure)
     }
 
-    pub(crate) fn fetch_update(
+    pub(crate) fn try_update(
         &self,
         set: Ordering,
         fetch: Ordering,

@@ -1,3 +1,4 @@
+use std::assert_matches;
 use std::hint::black_box;
 use std::io::{Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -104,9 +105,9 @@ fn a_deep_stack_is_cut_and_says_so() {
         for method in METHODS {
             let snapshot = patiently().method(method).snapshot();
             let stack = &named(&snapshot, "deep").stack;
-            assert!(matches!(stack, Stack::Truncated(frames) if frames.len() > 1000));
+            assert_matches!(stack, Stack::Truncated(frames) if frames.len() > 1000);
             let stack = &named(&snapshot, "shallow").stack;
-            assert!(matches!(stack, Stack::Frames(frames) if frames.len() > 100));
+            assert_matches!(stack, Stack::Frames(frames) if frames.len() > 100);
         }
     });
 }

@@ -1,5 +1,6 @@
 //! The child of a fork, in which all other threads have vanished.
 
+use std::assert_matches;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hotthread::ThreadState::*;
@@ -36,7 +37,7 @@ fn vanished_threads_count_as_ended_and_new_ones_work() {
             assert_eq!(ThreadGroup::root().threads(), [current()]);
             let parked = parked.take().unwrap();
             assert_eq!(parked.thread().state(), Terminated);
-            assert!(matches!(parked.join(), Err(JoinError::Panicked(_))));
+            assert_matches!(parked.join(), Err(JoinError::Panicked(_)));
             hotthread::join_non_daemon().unwrap();
 
             let monitor = raw_monitor();

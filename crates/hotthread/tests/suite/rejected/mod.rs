@@ -10,13 +10,12 @@ use crate::support::stderr;
 #[test]
 fn each_unsound_use_is_rejected_for_its_own_reason() {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/rejected/program.rs");
-    let (library, scratch) = (built::library(), tempfile::tempdir().unwrap());
+    let scratch = tempfile::tempdir().unwrap();
     let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
         .args([program, "--edition=2024", "--crate-type=lib", "--emit=metadata"])
         .args(["--error-format=short", "--cap-lints=allow", "--out-dir"])
         .arg(scratch.path())
-        .arg(format!("--extern=hotthread={}", library.display()))
-        .arg(format!("-Ldependency={}", library.parent().unwrap().display()))
+        .args(built::library_options())
         .output()
         .unwrap();
     let report = stderr(&output);

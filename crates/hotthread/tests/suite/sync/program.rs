@@ -34,9 +34,7 @@ fn mutex() {
     MappedMutexGuard::unlock_fair(part);
     assert_eq!(format!("{mutex:?}"), "Mutex { data: (5, Some(7)) }");
 
-    MutexGuard::leak(mutex.lock()).0 = 0;
-    // SAFETY: the leaked reference is gone.
-    unsafe { mutex.force_unlock() };
+    mutex.lock().0 = 0;
     assert_eq!(*mutex.try_lock_for(Duration::MAX).unwrap(), (0, Some(7)));
     assert_eq!(mutex.into_inner().0, 0);
 
@@ -87,7 +85,7 @@ fn rwlock() {
     let lock = RwLock::new((1, 2));
     let reader: MappedRwLockReadGuard<'_, _> = RwLockReadGuard::map(lock.read(), |pair| &pair.1);
     let upgradable = lock.upgradable_read();
-    assert_eq!((*reader, lock.read_recursive().0, upgradable.0), (2, 1, 1));
+    assert_eq!((*reader, lock.read().0, upgradable.0), (2, 1, 1));
     assert!(lock.try_write().is_none() && lock.try_upgradable_read().is_none());
     assert!(lock.is_locked() && !lock.is_locked_exclusive());
     let upgradable = RwLockUpgradableReadGuard::try_upgrade(upgradable).unwrap_err();
@@ -130,5 +128,6 @@ fn once() {
         assert_eq!(ONCE.state(), OnceState::InProgress);
     });
     ONCE.call_once(|| unreachable!());
-    assert!(ONCE.state().done());
+    ONCE.wait();
+    assert!(ONCE.state().done() && Once::new_completed().is_completed());
 }

@@ -1,5 +1,6 @@
 //! Holding one thread at a time, and what that gives dumps.
 
+use std::assert_matches;
 use std::sync::{Arc, Mutex};
 
 use hotthread::ThreadState::*;
@@ -45,7 +46,7 @@ fn a_target_that_is_ending_keeps_the_appointment() {
     assert!(finish(asker).unwrap());
     let thread = ending.thread().clone();
     finish(ending);
-    assert!(matches!(runtime.handshake(&thread, |_| ()), Err(HandshakeError::NotAttached)));
+    assert_matches!(runtime.handshake(&thread, |_| ()), Err(HandshakeError::NotAttached));
 }
 
 #[test]

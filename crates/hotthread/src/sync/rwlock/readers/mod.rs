@@ -171,7 +171,7 @@ impl Readers {
     fn nest(&self, me: Current, hold: Hold) -> bool {
         let depth = hold.depth.checked_add(1).expect("a read lock nests at most 2^32 deep");
         let raise = |count| (count & !WRITER_WAITS != 0).then(|| one_more(count));
-        if hold.displaced == COUNTED && self.count.fetch_update(Acquire, Relaxed, raise).is_err() {
+        if hold.displaced == COUNTED && self.count.try_update(Acquire, Relaxed, raise).is_err() {
             return false;
         }
         me.set_hold(self.key(), Hold { depth, ..hold });
@@ -232,7 +232,7 @@ impl Readers {
     #[cold]
     fn count_in(&self, me: Current) {
         // Release: pairs with `nest`, whose entry may be left over, and shows it the last write.
-        let _ = self.count.fetch_update(Release, Relaxed, |count| Some(one_more(count)));
+        let _ = self.count.try_update(Release, Relaxed, |count| Some(one_more(count)));
         me.set_hold(self.key(), Hold { displaced: COUNTED, depth: 0 });
     }
 

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use framehop::{
-    CacheNative, ExplicitModuleSectionInfo, MayAllocateDuringUnwind, UnwindRegsNative, Unwinder,
-    UnwinderNative,
-};
+use framehop::{CacheNative, ExplicitModuleSectionInfo, UnwindRegsNative, UnwinderNative};
 
 use super::super::modules::{Pinned, for_each_module};
 use super::memory::{self, Memory, Window};
@@ -56,8 +53,8 @@ impl Registers {
 /// Takes the stacks of other threads. A process has one at most.
 #[derive(Default)]
 pub(crate) struct Sampler {
-    unwinder: UnwinderNative<Vec<u8>, MayAllocateDuringUnwind>,
-    rules: CacheNative<MayAllocateDuringUnwind>,
+    unwinder: UnwinderNative<Vec<u8>>,
+    rules: CacheNative,
     /// Those whose tables the unwinder has.
     modules: Vec<Module>,
 }
