@@ -76,7 +76,7 @@ fn svg(bars: &[Bar]) -> String {
         format!("<title>{title}</title>"),
         format!(r#"<text x="8" y="22" font-size="17" font-weight="bold">{title}</text>"#),
         String::from(
-            r#"<text x="8" y="42" font-size="13">The fastest peer's time over hotthread's, from one run, on a logarithmic scale</text>"#
+            r#"<text x="8" y="42" font-size="13">The fastest peer's time over hotthread's, from one run, on a logarithmic scale</text>"#,
         ),
     ];
     let stride = marks.len().div_ceil(MOST_MARKS);

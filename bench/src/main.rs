@@ -42,7 +42,7 @@ fn main() -> Result<()> {
         return Ok(writeln!(stdout(), "{}", report::list(&groups, options.style()))?);
     }
 
-    groups::c::prepare(&groups)?;
+    groups::prepare(&groups)?;
     let hotspot = start_hotspot(&mut groups)?;
     writeln!(stdout(), "{}", report::header(options.rounds, hotspot.as_deref())?)?;
 

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::harness::crew::Crew;
+use crate::harness::crew::{Crew, waiting};
 use crate::harness::work::Work;
 use crate::harness::{Padded, Sample, Trial};
 use crate::libraries::{Monitors, contenders};
@@ -40,7 +40,7 @@ pub(super) fn fight<L: Monitors>(trial: &Trial) -> Sample {
     let finished = Crew::contending(trial).run(trial, |worker| {
         let counter = &*counter;
         while worker.should_continue() {
-            *worker.waiting(|| L::lock::<u64>(black_box(counter))) += 1;
+            *waiting!(worker, L::lock::<u64>(black_box(counter))) += 1;
             worker.count(1);
         }
     });
@@ -60,7 +60,7 @@ fn work<L: Monitors>(trial: &Trial) -> Sample {
     let finished = Crew::contending(trial).run(trial, |worker| {
         let (lock, mut own) = (&*lock, 0);
         while worker.should_continue() {
-            let mut shared = worker.waiting(|| L::lock::<Shared>(black_box(lock)));
+            let mut shared = waiting!(worker, L::lock::<Shared>(black_box(lock)));
             own = inside.on(shared.value ^ own);
             shared.value = own;
             shared.entries += 1;

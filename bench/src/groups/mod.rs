@@ -4,7 +4,7 @@
 //! It makes its own state, runs for the trial's duration, and then asserts that the state is right.
 //! A new group needs only its file, its class if HotSpot takes part, and a line in [`all`].
 
-pub mod c;
+mod c;
 mod contended;
 mod dumps;
 mod safepoints;
@@ -34,4 +34,10 @@ pub fn all() -> Vec<Group> {
     ];
     groups.extend(wide::groups());
     groups
+}
+
+/// Builds what the rows of these groups need beside this program.
+pub fn prepare(groups: &[Group]) -> anyhow::Result<()> {
+    c::prepare(groups)?;
+    wide::linking::prepare(groups)
 }

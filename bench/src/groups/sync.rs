@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::Mutex;
 
 use super::{contended, uncontended, waiting};
-use crate::harness::crew::{Crew, Report};
+use crate::harness::crew::{Crew, Report, waiting};
 use crate::harness::work::Work;
 use crate::harness::{Padded, Sample, Trial};
 use crate::libraries::{Channels, Hotthread, HotthreadMutex, RwLocks, contenders};
@@ -84,13 +84,13 @@ fn share<L: RwLocks>(trial: &Trial) -> Sample {
         while worker.should_continue() {
             random = random.wrapping_mul(0x5851_F42D_4C95_7F2D).wrapping_add(0x1405_7B7E_F767_814F);
             if random < write_below {
-                let mut pair = worker.waiting(|| L::write::<[u64; 2]>(black_box(lock)));
+                let mut pair = waiting!(worker, L::write::<[u64; 2]>(black_box(lock)));
                 pair[0] += 1;
                 busy(0, pair[0]);
                 pair[1] += 1;
                 writes += 1;
             } else {
-                let pair = worker.waiting(|| L::read::<[u64; 2]>(black_box(lock)));
+                let pair = waiting!(worker, L::read::<[u64; 2]>(black_box(lock)));
                 let first = pair[0];
                 busy(0, first);
                 assert!(first == pair[1], "{} let a reader see half a write", L::NAME);

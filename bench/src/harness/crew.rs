@@ -99,6 +99,17 @@ impl Worker<'_> {
     }
 }
 
+/// [`Worker::waiting`] around one call, which stays inline as it would with no timing around it.
+macro_rules! waiting {
+    ($worker:expr, $call:expr) => {
+        $worker.waiting(
+            #[inline(always)]
+            || $call,
+        )
+    };
+}
+pub(crate) use waiting;
+
 impl Crew {
     /// One thread on its own.
     pub fn solo(report: Report) -> Self {

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
-use crate::harness::crew::{Crew, Report};
+use crate::harness::crew::{Crew, Report, waiting};
 use crate::harness::{Sample, Trial};
 use crate::libraries::{Monitors, contenders};
 use crate::row::{Group, Param, Row};
@@ -60,7 +60,7 @@ fn handed_down<L: Monitors>(trial: &Trial) -> Sample {
             None => worker.should_continue().then(new_batch),
         } {
             for object in &batch {
-                *worker.waiting(|| L::lock::<usize>(object)) += 1;
+                *waiting!(worker, L::lock::<usize>(object)) += 1;
                 use_up::<L>(object, run - 1);
                 worker.count(run as u64);
             }

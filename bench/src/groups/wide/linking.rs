@@ -1,14 +1,19 @@
 //! Locking code that is compiled elsewhere: in `bench/foreign`, linked or loaded.
 
+use std::env;
 use std::hint::black_box;
+use std::process::Command;
 use std::sync::LazyLock;
 
+use anyhow::{Result, ensure};
 use hotthread_bench_foreign as foreign;
 
 use crate::harness::crew::Crew;
 use crate::harness::{Padded, Sample, Trial};
 use crate::libraries::{Hotthread, Monitors, ParkingLot12, ParkingLot13, Std, Usync, contenders};
 use crate::row::{Group, Param, Row};
+
+const NAME: &str = "linking";
 
 pub fn group() -> Group {
     let rows = [
@@ -24,7 +29,18 @@ pub fn group() -> Group {
             .param(Param::new("monitors", [1, 4096], 1..=100_000_000))
             .millis(20)
     });
-    Group::wide("linking", "Calls that aren't inlined", rows)
+    Group::wide(NAME, "Calls that aren't inlined", rows)
+}
+
+/// Has Cargo put the shared library beside this program, if a row needs that. It is already built.
+pub fn prepare(groups: &[Group]) -> Result<()> {
+    if groups.iter().any(|group| group.name == NAME) {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "--quiet", "--workspace"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+        let status = cargo.args((!cfg!(debug_assertions)).then_some("--release")).status()?;
+        ensure!(status.success(), "{cargo:?} failed with {status}");
+    }
+    Ok(())
 }
 
 type Increment<L> = fn(&<L as Monitors>::Lock<u64>);
@@ -59,8 +75,9 @@ fn linked<L: Foreign>(trial: &Trial) -> Sample {
 fn loaded<L: Foreign>(trial: &Trial) -> Sample {
     static LIBRARY: LazyLock<libloading::Library> = LazyLock::new(|| {
         let name = libloading::library_filename("hotthread_bench_foreign");
+        let path = env::current_exe().expect("this program has a path").with_file_name(name);
         // SAFETY: it is our own crate, which does nothing when loaded. It is never unloaded.
-        unsafe { libloading::Library::new(name) }.expect("cargo puts it on the loader's path")
+        unsafe { libloading::Library::new(path) }.expect("`prepare` has put it there")
     });
     // SAFETY: the compilation that made `L::INCREMENT` made this symbol, so it has that type.
     let increment = unsafe { LIBRARY.get::<Increment<L>>(L::SYMBOL.as_bytes()) };

@@ -4,7 +4,7 @@ use std::iter;
 
 use fastrand::Rng;
 
-use crate::harness::crew::Crew;
+use crate::harness::crew::{Crew, waiting};
 use crate::harness::{Sample, Trial};
 use crate::libraries::{Monitors, contenders};
 use crate::row::{Group, Param, Row};
@@ -56,7 +56,7 @@ fn visit<L: Monitors, R: Iterator<Item = usize>>(
             if !worker.should_continue() {
                 break;
             }
-            let mut counter = worker.waiting(|| L::lock::<u32>(&counters[index]));
+            let mut counter = waiting!(worker, L::lock::<u32>(&counters[index]));
             *counter = counter.wrapping_add(1);
             drop(counter);
             worker.count(1);

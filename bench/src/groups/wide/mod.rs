@@ -4,7 +4,7 @@
 
 mod crowds;
 mod handoff;
-mod linking;
+pub mod linking;
 mod many;
 mod nesting;
 mod operations;

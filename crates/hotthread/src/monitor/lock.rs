@@ -114,13 +114,11 @@ impl Locker {
         let otherwise = |()| Entered::OTHERWISE;
         if self.home.has_detour() {
             cold_path();
-            match self.home.detour() {
-                Detour::Shared(left) => {
-                    return enter_shared(place, face, patience(), left);
-                }
-                Detour::Turn(0) => return mind_turn(place, face, patience()).map(otherwise),
-                Detour::Turn(left) => self.home.set_detour(Detour::Turn(left - 1)),
-                Detour::None => {}
+            if !self.home.count_down_turn() {
+                return match self.home.detour() {
+                    Detour::Shared(left) => enter_shared(place, face, patience(), left),
+                    _ => mind_turn(place, face, patience()).map(otherwise),
+                };
             }
         }
         match self.enter_fast(place, face.nesting) {

@@ -142,6 +142,16 @@ impl Slot {
         self.detour.load(Relaxed) != 0
     }
 
+    /// Takes one entry off a [`Detour::Turn`]. Returns whether there was one to take.
+    #[inline(always)]
+    pub(crate) fn count_down_turn(&self) -> bool {
+        let bits = self.detour.load(Relaxed);
+        if bits > Self::TURN {
+            self.detour.store(bits - 1, Relaxed);
+        }
+        bits > Self::TURN
+    }
+
     #[inline(always)]
     pub(crate) fn detour(&self) -> Detour {
         match self.detour.load(Relaxed) {
