@@ -234,7 +234,7 @@ impl Locker {
     }
 
     /// The caller's entry for the monitor, if it holds it (M1), and the word.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hold(self, place: Place<'_>) -> Option<(Hold, Word)> {
         let (word, index) = (place.load(), self.me.record().index);
         let at_home = || self.home.entry.is_for(place.key()).then(|| self.home.entry.hold());
@@ -250,7 +250,7 @@ impl Locker {
     }
 
     /// Leaves all levels of a monitor that the caller holds with the word `seen`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(self, place: Place<'_>, mut seen: Word, displaced: Word) {
         // Give up any bias. A revoker may mark the word meanwhile, but can't take it while listed.
         let held = Word::held(self.me.record().index);
@@ -351,6 +351,22 @@ fn mind_turn(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Ref
 #[cold]
 #[inline(never)]
 fn enter_slow(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
+    let Locker { me, home } = Locker::of(place);
+    let word = place.load();
+    // Deep nesting comes here for most entries.
+    if word.is_open()
+        && !home.entry.is_empty()
+        && !home.entry.is_for(place.key())
+        && let Some(displaced) = place.claim(word, me.record().index)
+    {
+        me.spill(place.key(), Hold { displaced: displaced.to_bits(), depth: 0 });
+        return Ok(());
+    }
+    nest_or_acquire(place, face, patience)
+}
+
+#[inline(never)]
+fn nest_or_acquire(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Refusal> {
     let locker = Locker::of(place);
     match locker.hold(place) {
         Some(_) if face.nesting == Nesting::Refused => Err(Refusal::AlreadyOwner),
@@ -366,6 +382,20 @@ fn enter_slow(place: Place<'_>, face: Face, patience: Patience) -> Result<(), Re
 #[cold]
 #[inline(never)]
 fn exit_slow(place: Place<'_>) -> bool {
+    let Locker { me, home } = Locker::of(place);
+    // Deep nesting comes here for most exits.
+    if place.load() == Word::held(me.record().index)
+        && !home.entry.is_for(place.key())
+        && let Some(displaced) = me.unspill(place.key())
+    {
+        entry::release(home, place, Word::from_bits(displaced));
+        return true;
+    }
+    unnest_or_release(place)
+}
+
+#[inline(never)]
+fn unnest_or_release(place: Place<'_>) -> bool {
     let locker = Locker::of(place);
     let Some((hold, word)) = locker.hold(place) else { return false };
     match hold.depth.checked_sub(1) {

@@ -246,10 +246,31 @@ impl Held {
 impl Current {
     #[inline]
     pub(crate) fn spilled_hold(self, monitor: Key) -> Option<Hold> {
-        if self.record().held.spill.is_empty() {
-            return None;
-        }
+        if self.record().held.spill.is_empty() { None } else { self.search_spill(monitor) }
+    }
+
+    #[inline(never)]
+    fn search_spill(self, monitor: Key) -> Option<Hold> {
         self.edit_spill(|spill| spill.get(monitor).map(Entry::hold))
+    }
+
+    /// Unlists a monitor that is in the spill and was entered once, and gives its displaced word.
+    #[inline(always)]
+    pub(crate) fn unspill(self, monitor: Key) -> Option<u32> {
+        self.edit_spill(
+            #[inline(always)]
+            |spill| spill.remove_if(monitor, |hold| hold.depth == 0),
+        )
+        .map(|hold| hold.displaced)
+    }
+
+    /// Lists a monitor whose home is taken by another.
+    #[inline(always)]
+    pub(crate) fn spill(self, monitor: Key, hold: Hold) {
+        self.edit_spill(
+            #[inline(always)]
+            |spill| spill.set(monitor, hold),
+        );
     }
 
     /// Lists a monitor, or changes its entry.
@@ -259,7 +280,7 @@ impl Current {
         if home.is_for(monitor) || home.is_empty() && self.spilled_hold(monitor).is_none() {
             return home.set(monitor, hold);
         }
-        self.edit_spill(|spill| spill.set(monitor, hold));
+        self.spill(monitor, hold);
     }
 
     #[inline]
@@ -274,7 +295,7 @@ impl Current {
         self.edit_spill(|spill| spill.trim());
     }
 
-    #[inline]
+    #[inline(always)]
     fn edit_spill<R>(self, edit: impl FnOnce(&mut Editor<'_>) -> R) -> R {
         let is_exposed = self.is_native() || self.record().held.stays_movable.load(Relaxed);
         let mut registry = is_exposed.then(registry::lock);

@@ -51,13 +51,13 @@ pub(super) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, monitor: Key) -> Option<&Entry> {
         let table = self.table();
         probe(table, monitor).ok().map(|at| &table[at])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, monitor: Key, hold: Hold) {
         let table = self.table();
         let found = probe(table, monitor);
@@ -70,12 +70,19 @@ impl Editor<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, monitor: Key) {
-        if let Ok(at) = probe(self.table(), monitor) {
-            close_gap(self.table(), at);
-            self.spill.length.store(self.spill.length.load(Relaxed) - 1, Relaxed);
-        }
+        self.remove_if(monitor, |_| true);
+    }
+
+    #[inline(always)]
+    pub(super) fn remove_if(&mut self, monitor: Key, test: impl Fn(&Hold) -> bool) -> Option<Hold> {
+        let table = self.table();
+        let at = probe(table, monitor).ok()?;
+        let hold = Some(table[at].hold()).filter(test)?;
+        close_gap(table, at);
+        self.spill.length.store(self.spill.length.load(Relaxed) - 1, Relaxed);
+        Some(hold)
     }
 
     /// Gives back what deep nesting took.
@@ -116,7 +123,7 @@ fn first_choice(table: &[Entry], monitor: Key) -> usize {
 }
 
 /// Where `monitor` is, or else where it belongs.
-#[inline]
+#[inline(always)]
 fn probe(table: &[Entry], monitor: Key) -> Result<usize, usize> {
     let mut at = first_choice(table, monitor);
     while let Some(other) = table[at].key() {
@@ -129,7 +136,7 @@ fn probe(table: &[Entry], monitor: Key) -> Result<usize, usize> {
 }
 
 /// Removes an entry, and moves up those that had to pass over it.
-#[inline]
+#[inline(always)]
 fn close_gap(table: &[Entry], mut gap: usize) {
     let mask = table.len() - 1;
     let mut at = (gap + 1) & mask;
