@@ -44,7 +44,9 @@ fn main() -> Result<()> {
 
     groups::prepare(&groups)?;
     let hotspot = start_hotspot(&mut groups)?;
-    writeln!(stdout(), "{}", report::header(options.rounds, hotspot.as_deref())?)?;
+    let header = report::header(options.rounds, hotspot.as_deref())?;
+    writeln!(stdout(), "{header}")?;
+    let mut page = format!("{}\n\n{header}\n", report::PAGE_TOP);
 
     let total: usize = groups.iter().map(|group| group.rows.len()).sum();
     let mut started = 0;
@@ -62,10 +64,14 @@ fn main() -> Result<()> {
             outcomes.extend(rounds::reported(row, measured));
         }
         writeln!(stdout(), "\n{}", report::results(group, &outcomes, options.style()))?;
+        page += &report::page_section(group, &outcomes);
         everything.extend(outcomes);
     }
     if let Some(misses) = report::misses(&everything, options.style()) {
         writeln!(stdout(), "\n{misses}")?;
+    }
+    if let Some(path) = &options.page {
+        fs::write(path, page).with_context(|| format!("cannot write the page to {path:?}"))?;
     }
     if let Some(path) = &options.chart {
         let svg = chart::draw(&everything).context("no headline row has a ratio to draw")?;

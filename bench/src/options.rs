@@ -57,6 +57,10 @@ pub struct Options {
     #[arg(conflicts_with_all = ["settings", "list"])]
     pub chart: Option<PathBuf>,
 
+    /// Write a Markdown page with a line for each case: hotthread beside its best peer
+    #[arg(long, value_name = "FILE", value_parser = output, conflicts_with = "list")]
+    pub page: Option<PathBuf>,
+
     /// For the copies of itself that this program starts
     #[arg(long, hide = true, exclusive = true)]
     pub role: Option<Role>,

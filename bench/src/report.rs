@@ -84,14 +84,10 @@ fn summary(names: &[&str], outcomes: &[Outcome], style: Style) -> String {
             Figure::Time => or_dash(outcome.time(name), time),
             Figure::LeastServed => or_dash(outcome.least_served(name), percent),
         }));
-        let goal = |goal: f64| match figure {
-            Figure::Time => format!("{goal}x"),
-            Figure::LeastServed => percent(goal),
-        };
         cells.extend([
             or_dash(outcome.ratio().filter(|_| figure == Figure::Time), ratio),
-            or_dash(target, |target| goal(target.must())),
-            or_dash(target.and_then(Target::aim), goal),
+            or_dash(target, |target| goal(figure, target.must())),
+            or_dash(target.and_then(Target::aim), |aim| goal(figure, aim)),
             or_dash(outcome.verdict(), verdict),
             or_dash(median(outcome.line_trips.iter().copied()), time),
         ]);
@@ -143,6 +139,45 @@ pub fn misses(outcomes: &[Outcome], style: Style) -> Option<String> {
     (!missed.is_empty()).then(|| format!("{heading}\n\n{}", align_figures(table, 2)))
 }
 
+pub const PAGE_TOP: &str = "# Figures
+
+`cargo xtask bench --page` wrote this. [Benchmarks](benchmarks.md) has the hardware, the method and the causes of the
+losses. Each pair is hotthread's figure and then its best peer's. A missed target is in bold.";
+
+/// A group's part of the page. Its cells aren't padded, so that one figure changes one line.
+pub fn page_section(group: &Group, outcomes: &[Outcome]) -> String {
+    let line = |outcome: &Outcome| {
+        let peer = outcome.best_peer().map_or("-", |(name, _)| name);
+        let pair = |Detail { read, show, .. }| {
+            let [ours, theirs] = [OURS, peer].map(|name| outcome.median(name, read));
+            or_dash(ours, |ours| format!("{} / {}", show(ours), or_dash(theirs, show)))
+        };
+        let mut ratio = or_dash(outcome.ratio(), ratio);
+        let mut details = DETAILS.map(pair);
+        match (outcome.verdict(), outcome.row.figure) {
+            (Some(Verdict::Missed), Figure::Time) => ratio = format!("**{ratio}**"),
+            (Some(Verdict::Missed | Verdict::Unfair), _) => {
+                details[0] = format!("**{}**", details[0])
+            }
+            _ => {}
+        }
+        let must = outcome.row.target.map(|target| goal(outcome.row.figure, target.must()));
+        let (label, must) = (outcome.row.label(&outcome.trial), must.unwrap_or("-".into()));
+        format!(
+            "| {label} | {ratio} | {must} | {peer} | {} | {} |\n",
+            pair(TIME),
+            details.join(" | ")
+        )
+    };
+    format!(
+        "\n## {}\n\n\
+         | Row | Ratio | Must | Best peer | Time | Least served | 99.9% wait | Processor time |\n\
+         |---|---|---|---|---|---|---|---|\n{}",
+        group.title,
+        outcomes.iter().map(line).collect::<String>()
+    )
+}
+
 /// Every figure of every round.
 pub fn rounds(outcomes: &[Outcome]) -> String {
     let case = |outcome: &Outcome| {
@@ -192,6 +227,13 @@ fn align_figures(mut table: Table, text_columns: usize) -> String {
 
 fn or_dash<T>(figure: Option<T>, show: impl Fn(T) -> String) -> String {
     figure.map_or_else(|| "-".to_owned(), show)
+}
+
+fn goal(figure: Figure, goal: f64) -> String {
+    match figure {
+        Figure::Time => format!("{goal}x"),
+        Figure::LeastServed => percent(goal),
+    }
 }
 
 fn verdict(verdict: Verdict) -> String {

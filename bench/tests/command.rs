@@ -85,6 +85,16 @@ fn the_chart_has_a_bar_for_each_headline_row_that_ran() {
 }
 
 #[test]
+fn the_page_has_a_line_for_each_case() {
+    let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/page.md");
+    let written = run(command("fight-2 --set threads=1,3 --only hotthread,std --page").arg(path));
+    assert!(written.succeeded, "{}", written.stderr);
+    let page = std::fs::read_to_string(path).unwrap();
+    let is_whole = |line: &&str| line.contains("| std |") && line.matches(" / ").count() == 4;
+    assert_eq!(page.lines().filter(is_whole).count(), 2, "{page}");
+}
+
+#[test]
 fn a_mistake_is_named() {
     for (args, message) in [
         ("relok", r#"no row or group "relok""#),
