@@ -150,7 +150,12 @@ impl<'a> Job<'a> {
         }
         // The docs' samples are left out: each would be linked anew.
         let tests = ["--package", "hotthread", "--package", "hotthread-tests", "--tests"];
-        Ok(self.cargo("test").args(tests).args(["--no-fail-fast", "--"]).args(test_args).run()?)
+        let mut test = self.cargo("test").args(tests);
+        if self.target == Target::Aarch64 {
+            // Unoptimised, reading the symbols takes each process ten seconds under qemu.
+            test = test.arg("--config=profile.dev.package.backtrace.opt-level=2");
+        }
+        Ok(test.args(["--no-fail-fast", "--"]).args(test_args).run()?)
     }
 
     /// The environment in which Cargo links and runs the target's programs.

@@ -67,7 +67,7 @@ fn a_second_start_fails_whether_the_thread_lives_or_not() {
 
 #[test]
 fn one_of_several_racing_starts_wins() {
-    for _ in 0..50 {
+    for _ in 0..many(50) {
         let runs = leak(AtomicUsize::new(0));
         let handle = Builder::new().build(|| runs.fetch_add(1, Relaxed));
         let start = || handle.thread().start().is_ok();
@@ -134,9 +134,9 @@ fn a_thread_can_be_renamed_at_any_stage() {
 
 #[test]
 fn ids_are_never_used_again() {
-    let ids = (0..100)
+    let ids = (0..many(100))
         .flat_map(|_| [finish(hotthread::spawn(|| current().id())), elsewhere(|| current().id())]);
-    assert_eq!(ids.collect::<HashSet<_>>().len(), 200);
+    assert_eq!(ids.collect::<HashSet<_>>().len(), 2 * many(100));
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn a_bounded_queue_with_single_notifies_delivers_everything_in_order() {
 fn a_notify_that_races_an_interrupt_reaches_exactly_one_waiter() {
     isolated("", || {
         let monitor = raw_monitor();
-        for round in 0..200 {
+        for round in 0..many(200) as u64 {
             let [first, second] = [(); 2].map(|()| waiter(monitor));
             monitor.enter();
             first.thread().interrupt();
@@ -133,7 +133,7 @@ fn a_notify_that_races_a_timeout_reaches_exactly_one_waiter() {
     const TIMEOUT: Duration = Duration::from_millis(1);
     isolated("", || {
         let monitor = raw_monitor();
-        for round in 0..200 {
+        for round in 0..many(200) as u64 {
             let began = leak(std::sync::OnceLock::new());
             let first = hotthread::spawn(|| {
                 began.get_or_init(Instant::now);
@@ -161,7 +161,7 @@ fn a_timed_entry_that_expires_during_an_exit_leaves_the_monitor_to_the_next() {
     const TIMEOUT: Duration = Duration::from_millis(2);
     in_each_mode(|| {
         let monitor = raw_monitor();
-        for round in 0..60 {
+        for round in 0..many(60) as u64 {
             monitor.enter();
             let deadline = Instant::now() + TIMEOUT;
             let timed =

@@ -11,7 +11,7 @@ pub const HANG: Duration = Duration::from_secs(90);
 /// A timeout that a test waits out.
 pub const BRIEF: Duration = Duration::from_millis(20);
 
-/// A number of threads to start, which qemu does a hundred times as slowly.
+/// A number of threads or rounds. qemu starts a thread a hundred times as slowly.
 pub const fn many(count: usize) -> usize {
     if cfg!(hotthread_qemu) { count / 10 } else { count }
 }

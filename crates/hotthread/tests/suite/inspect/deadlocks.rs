@@ -10,7 +10,7 @@ use hotthread::inspect::{self, DeadlockKind, WaitKind, Watchdog};
 use hotthread::{Cancellation, Monitor, RawMonitor, Thread};
 
 use super::{info, leak, outline, ring, start, start_until};
-use crate::support::{HANG, await_state, eventually, isolated};
+use crate::support::{HANG, await_state, eventually, isolated, many};
 
 #[track_caller]
 fn assert_deadlocks(expected: &[&str]) {
@@ -52,7 +52,7 @@ fn a_cycle_is_told_once_and_a_waiter_is_no_owner() {
 fn each_cycle_is_found_as_soon_as_its_threads_are_blocked() {
     for options in ["", "heavy_fence=off"] {
         isolated(options, || {
-            for count in 1..=crate::support::many(50) {
+            for count in 1..=many(50) {
                 ring(&["a", "b", "c"]);
                 assert_deadlocks(&vec!["a>b b>c c>a"; count]);
             }
@@ -94,7 +94,7 @@ fn a_cycle_through_an_interrupted_waiter_is_found() {
 #[test]
 fn a_cycle_through_a_join_lasts_until_the_joiner_is_interrupted() {
     isolated("", || {
-        for _ in 0..200 {
+        for _ in 0..many(200) {
             let a = cross(|_, b| _ = b.join());
             await_state(&a, Waiting);
             assert_deadlocks(&["a>b b>a"]);
@@ -107,7 +107,7 @@ fn a_cycle_through_a_join_lasts_until_the_joiner_is_interrupted() {
 #[test]
 fn a_cycle_lasts_until_it_is_cancelled() {
     isolated("", || {
-        for _ in 0..100 {
+        for _ in 0..many(100) {
             let cancellation = leak(Cancellation::new());
             let a = cross(|_, b| _ = hotthread::uninterruptibly(|| cancellation.run(|| b.join())));
             await_state(&a, Waiting);

@@ -149,6 +149,7 @@ fn a_runtime_forgets_vanished_mutators() {
 }
 
 #[test]
+#[cfg(not(hotthread_qemu))] // qemu 7 aborts if the child starts a thread.
 fn a_vanished_threads_stop_is_called_off_and_the_survivors_is_kept() {
     isolated("", || {
         let runtime = Runtime::new();

@@ -203,7 +203,7 @@ fn the_library_starts_no_thread_opens_nothing_and_handles_no_signal() {
 fn the_next_owner_can_unmap_a_monitor_while_the_last_is_still_leaving() {
     in_each_mode(|| {
         let (protection, length) = (ProtFlags::READ | ProtFlags::WRITE, size_of::<RawMonitor>());
-        for round in 0..150 {
+        for round in 0..many(150) {
             // SAFETY: a new mapping at an address of the kernel's choice.
             let page =
                 unsafe { mmap_anonymous(ptr::null_mut(), length, protection, MapFlags::PRIVATE) };

@@ -86,7 +86,7 @@ fn a_receive_that_fails_takes_nothing() {
 
 #[test]
 fn a_message_that_races_an_interrupt_reaches_one_receiver() {
-    for capacity in CAPACITIES.repeat(20) {
+    for capacity in CAPACITIES.repeat(many(20)) {
         let (sender, receiver) = channel(capacity);
         let [first, second] = [receiver.clone(), receiver]
             .map(|receiver| spawn_until(Waiting, move || receiver.recv()));
@@ -121,7 +121,7 @@ fn a_rendezvous_needs_a_partner() {
 
 #[test]
 fn crowds_lose_repeat_and_reorder_nothing() {
-    const EACH: u32 = 3000;
+    const EACH: u32 = many(3000) as u32;
     in_each_mode(|| {
         for capacity in CAPACITIES {
             let (sender, receiver) = channel(capacity);

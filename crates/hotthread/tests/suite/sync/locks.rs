@@ -129,7 +129,7 @@ fn an_interrupted_wait_has_the_mutex_and_leaves_the_queue() {
 #[test]
 fn a_notify_that_races_an_interrupt_reaches_one_waiter() {
     let (mutex, changed) = (leak(Mutex::new(())), leak(Condvar::new()));
-    for _ in 0..100 {
+    for _ in 0..many(100) {
         let wait = || changed.wait_interruptibly(&mut mutex.lock());
         let first = spawn_until(Waiting, wait);
         drop(mutex.lock());
