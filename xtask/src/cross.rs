@@ -144,12 +144,13 @@ impl<'a> Job<'a> {
         let settings = self.settings()?;
         let _in_force: Vec<_> =
             settings.iter().map(|(name, value)| self.shell.push_env(name, value)).collect();
-        if self.target == Target::Wine {
-            prepare_wine(self.shell)?;
-            self.cargo("build").args(["--package", "hotthread-c"]).run()?;
-        }
         // The docs' samples are left out: each would be linked anew.
         let tests = ["--package", "hotthread", "--package", "hotthread-tests", "--tests"];
+        if self.target == Target::Wine {
+            prepare_wine(self.shell)?;
+            // Along with the tests, or their dependencies would be built twice.
+            self.cargo("build").args(["--package", "hotthread-c", "--lib"]).args(tests).run()?;
+        }
         let mut test = self.cargo("test").args(tests);
         if self.target == Target::Aarch64 {
             // Unoptimised, reading the symbols takes each process ten seconds under qemu.
