@@ -230,5 +230,14 @@ pub(crate) fn test(shell: &Shell, args: &TestArgs) -> Result<()> {
         false if cfg!(target_vendor = "apple") => ("-Iinclude", "lib/libhotthread_c.dylib"),
         false => ("-Iinclude -pthread -ldl", "lib/libhotthread_c.so"),
     };
-    Ok(run(&compile("unload", &[sources.join("tests/unload.c")], flags)?, &[library])?)
+    let unload = compile("unload", &[sources.join("tests/unload.c")], flags)?;
+    run(&unload, &[library])?;
+    if cfg!(target_os = "linux") && !is_windows {
+        // Through the plug-in's handle, the program finds the library's functions too.
+        let flags = cmd!(shell, "pkg-config --cflags --libs hotthread").read()?;
+        let flags = flags + " -shared -fPIC -Wl,-z,nodelete";
+        compile("plugin", &[sources.join("tests/plugin.c")], &flags)?;
+        run(&unload, &["bin/plugin"])?;
+    }
+    Ok(())
 }

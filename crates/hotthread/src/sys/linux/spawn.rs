@@ -4,7 +4,7 @@
 //! first makes sure that address space and memory mappings are left for that.
 //!
 //! It finds out by taking them. That could starve a thread that is still *launching*, so a probe
-//! waits until there is none. Threads that are started in quick succession share one probe.
+//! waits for those first. Threads that are started in quick succession share one probe.
 
 use std::cell::Cell;
 use std::io;
@@ -35,6 +35,9 @@ const DYING: usize = 8;
 const MOST_REUSES: usize = 256;
 /// For how long its answer is trusted.
 const SHELF_LIFE: Duration = Duration::from_millis(10);
+/// A launch that takes longer may be waiting for the caller: it needs the loader's lock, which a
+/// library's constructor holds.
+const LONGEST_LAUNCH: Duration = Duration::from_millis(100);
 
 /// Threads that were started here and haven't finished.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
@@ -124,7 +127,7 @@ impl Launching {
 
         let mut room = ROOM.lock();
         if room.threads == 0 || room.stack_size < stack_size || room.expiry.has_passed() {
-            // If the probe fails, the old room is gone too.
+            // If the probe fails, the old room is not reused.
             room.reuses = 0;
             *room = room.renewed(stack_size)?;
         }
@@ -165,8 +168,11 @@ impl Room {
     /// Finds room for one thread, or if possible for a batch when the last probe was recent.
     fn renewed(&self, stack_size: usize) -> rustix::io::Result<Self> {
         let is_burst = !self.expiry.has_passed();
-        while let launching @ 1.. = LAUNCHING.load(Acquire) {
-            super::wait(&LAUNCHING, launching, Moment::NEVER, Precision::Loose);
+        let deadline = Moment::after(LONGEST_LAUNCH);
+        while let launching @ 1.. = LAUNCHING.load(Acquire)
+            && !deadline.has_passed()
+        {
+            super::wait(&LAUNCHING, launching, deadline, Precision::Loose);
         }
         let bytes = stack_size.saturating_add(SPARE_BYTES_PER_THREAD);
         let (threads, reuses) =
