@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, getpid, getpriority_process, setpriority_process};
 use rustix::thread::{self, MembarrierCommand, futex, membarrier};
-use rustix::time::{ClockId, Timespec, clock_gettime};
+use rustix::time::Timespec;
 
 #[cfg(all(feature = "stacks", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
 pub(crate) use crate::sys::trace::{NoPerch as Perch, NoSampler as Sampler};
@@ -35,7 +35,10 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 #[inline]
 pub(super) fn monotonic_nanos() -> u64 {
-    let now = clock_gettime(ClockId::Monotonic);
+    // Not through rustix, which makes a real system call in a statically linked program.
+    let mut now = libc::timespec::default();
+    // SAFETY: `now` is writable. With that and this clock, the call can't fail.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
     now.tv_sec as u64 * NANOS_PER_SECOND + now.tv_nsec as u64
 }
 
