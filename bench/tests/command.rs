@@ -90,7 +90,9 @@ fn the_page_has_a_line_for_each_case() {
     let written = run(command("fight-2 --set threads=1,3 --only hotthread,std --page").arg(path));
     assert!(written.succeeded, "{}", written.stderr);
     let page = std::fs::read_to_string(path).unwrap();
-    let is_whole = |line: &&str| line.contains("| std |") && line.matches('|').count() == 9;
+    let is_whole = |line: &&str| {
+        line.contains("| std |") && line.matches('|').count() == 9 && line.contains("s / ")
+    };
     assert_eq!(page.lines().filter(is_whole).count(), 2, "{page}");
 }
 
