@@ -13,6 +13,9 @@ const CACHE: &str = "HOTTHREAD_CROSS_CACHE";
 const ARM_ROOT: &str = "/usr/aarch64-linux-gnu";
 const I686_ROOT: &str = "/usr/i686-linux-gnu";
 const MINGW_GCC: &str = "x86_64-w64-mingw32-gcc";
+/// Reserves the addresses that Windows fixes. Without it, Linux puts the heap on one of them in
+/// about one process of 5,000, and that process fails to start.
+const WINE_PRELOADER: &str = "/usr/lib/wine/wine64-preloader";
 
 /// Wine 8 lacks the library from which std takes random numbers.
 const PROCESS_PRNG: &str = "#include <windows.h>
@@ -69,7 +72,11 @@ impl Target {
     /// The programs and files that it needs, each with the Debian package that has it.
     fn needs(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Self::Wine => &[("wine", "wine wine64"), (MINGW_GCC, "gcc-mingw-w64-x86-64-win32")],
+            Self::Wine => &[
+                ("wine", "wine wine64"),
+                (WINE_PRELOADER, "wine64-preloader"),
+                (MINGW_GCC, "gcc-mingw-w64-x86-64-win32"),
+            ],
             Self::Aarch64 => &[
                 ("qemu-aarch64", "qemu-user"),
                 ("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"),
