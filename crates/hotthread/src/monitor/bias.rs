@@ -25,10 +25,9 @@ const PRICES: [u32; 3] = shim::scaled([1 << 12, 1 << 14, 1 << 16], [0; _]);
 /// Counts a thin entry whose list entry is at home. Returns whether to [`sample`] it.
 #[inline(always)]
 pub(super) fn count_entry(me: Current) -> bool {
-    let history = &me.local().locking;
-    let entries = history.entries.get().wrapping_add(1);
-    history.entries.set(entries);
-    entries == history.next_sample.get()
+    let left = &me.local().locking.entries_to_sample;
+    left.set(left.get() - 1);
+    left.get() == 0
 }
 
 #[cold]
@@ -43,7 +42,8 @@ pub(super) fn sample(place: Place<'_>) {
     }
     // Odd, so that a thread that goes round several monitors samples them all.
     let period = PRICES[history.bias_price.get() as usize] / Word::STREAK_FOR_BIAS + 1;
-    history.next_sample.set(history.entries.get().wrapping_add(period));
+    history.entries_to_sample.set(period);
+    history.next_sample.update(|entries| entries.wrapping_add(period));
 
     let entry = &record.held.home(place.key()).entry;
     let displaced = Word::from_bits(entry.displaced.load(Relaxed));

@@ -138,8 +138,8 @@ fn judge_manners(me: Current, place: Place<'_>) -> Manners {
     let history = &me.local().locking;
     let home = me.record().held.home(place.key());
     let now = Moment::now();
-    let (then, entries_then) = history.pace_mark.replace((now, history.entries.get()));
-    let entries = history.entries.get().wrapping_sub(entries_then).saturating_add(1);
+    let (then, entries_then) = history.pace_mark.replace((now, history.entries()));
+    let entries = history.entries().wrapping_sub(entries_then).saturating_add(1);
     // Sharing makes each entry take about twice as long.
     let slowdown = if matches!(home.detour(), Detour::Shared(_)) { 2 } else { 1 };
     let is_fast =
@@ -165,7 +165,7 @@ pub(super) fn count_pace(me: Current, entries: u32) {
 /// Keeps the time that the caller spent in a queue out of its next judgement.
 pub(super) fn restart_pace(me: Current, now: Moment) {
     let history = &me.local().locking;
-    history.pace_mark.set((now, history.entries.get()));
+    history.pace_mark.set((now, history.entries()));
 }
 
 /// Watches the word for a moment, and takes the first chance.

@@ -137,13 +137,12 @@ impl Locker {
         sys::prefetch_for_write(place.as_ptr());
         let word = place.load();
         if word == Word::biased(index) {
-            return self.list_biased(place, word).then_some(listed);
-        } else if word.is_open()
-            && let Some(displaced) = place.claim(word, index)
-        {
-            return Some(self.list_at_home(place, displaced));
+            self.list_biased(place, word).then_some(listed)
+        } else if word.is_plain() {
+            Some(self.list_at_home(place, place.claim(word, index)?))
+        } else {
+            (word.is_open() && enter_flagged(place, word)).then_some(Entered::OTHERWISE)
         }
-        None
     }
 
     /// Lists a monitor whose word was `biased` to the caller, unless that has changed.
@@ -195,6 +194,7 @@ impl Locker {
         false
     }
 
+    /// The result is good for a monitor with no waiters.
     #[inline(always)]
     fn list_at_home(self, place: Place<'_>, displaced: Word) -> Entered {
         self.home.entry.displaced.store(displaced.to_bits(), Relaxed);
@@ -203,11 +203,7 @@ impl Locker {
             bias::sample(place);
             return Entered::OTHERWISE;
         }
-        if displaced.is_inflated() {
-            Entered::OTHERWISE
-        } else {
-            Entered::at(self.home, Entered::THIN)
-        }
+        Entered::at(self.home, Entered::THIN)
     }
 
     /// Leaves one level. Returns whether the caller held the monitor.
@@ -313,6 +309,16 @@ fn back_out(home: &Slot, place: Place<'_>) {
     exit_biased(home, place);
 }
 
+/// Tries for a monitor whose home is empty, and whose word was `seen` open with waiters or hints.
+/// Out of line, so that other entries needn't mind those flags.
+#[cold]
+#[inline(never)]
+fn enter_flagged(place: Place<'_>, seen: Word) -> bool {
+    let locker = Locker::of(place);
+    let displaced = place.claim(seen, locker.me.record().index);
+    displaced.map(|displaced| locker.list_at_home(place, displaced)).is_some()
+}
+
 /// Enters a monitor that threads on several cores keep passing around.
 #[inline(never)]
 fn enter_shared(
@@ -327,7 +333,8 @@ fn enter_shared(
         && let Some(displaced) = compete::take_shared(me, home, place, left)
             .or_else(|| may_wait.then(|| compete::on_shared_collision(me, place))?)
     {
-        return Ok(locker.list_at_home(place, displaced));
+        let entered = locker.list_at_home(place, displaced);
+        return Ok(if displaced.is_inflated() { Entered::OTHERWISE } else { entered });
     }
     enter_slow(place, face, patience).map(|()| Entered::OTHERWISE)
 }

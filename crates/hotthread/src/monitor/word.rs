@@ -103,6 +103,12 @@ impl Word {
         self.0 & (REVOKED | RESERVED) == 0
     }
 
+    /// Open, with no waiters and no hints.
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        self.0 & (REVOKED | RESERVED | INFLATED | HINTS) == 0
+    }
+
     #[inline(always)]
     pub(super) fn is_held(self) -> bool {
         self.0 & REVOKED == HELD

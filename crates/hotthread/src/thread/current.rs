@@ -45,9 +45,9 @@ pub(crate) struct Local {
 
 /// What the monitors have learnt about a thread.
 pub(crate) struct LockingHistory {
-    /// Its unbiased entries so far, modulo 2³².
-    pub(crate) entries: Cell<u32>,
-    /// The value of `entries` at which it next tries for a bias.
+    /// How many more unbiased entries it makes before it tries for a bias.
+    pub(crate) entries_to_sample: Cell<u32>,
+    /// What [`entries`](Self::entries) will be then.
     pub(crate) next_sample: Cell<u32>,
     /// Raised by each revocation.
     pub(crate) bias_price: Cell<u32>,
@@ -71,6 +71,13 @@ pub(crate) struct LockingHistory {
     pub(crate) fenced_exits: Cell<(Moment, u32)>,
 }
 
+impl LockingHistory {
+    /// Its unbiased entries so far, modulo 2³².
+    pub(crate) fn entries(&self) -> u32 {
+        self.next_sample.get().wrapping_sub(self.entries_to_sample.get())
+    }
+}
+
 per_thread! {
     fn local() -> &'static Local = Local {
         record: Cell::new(None),
@@ -83,7 +90,7 @@ per_thread! {
         attachments: Attachments::new(),
         spins: SpinHistory::new(),
         locking: LockingHistory {
-            entries: Cell::new(0),
+            entries_to_sample: Cell::new(1),
             next_sample: Cell::new(1),
             bias_price: Cell::new(0),
             turn_ends: Cell::new(Moment::PAST),
