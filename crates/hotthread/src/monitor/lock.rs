@@ -421,3 +421,28 @@ pub(super) fn is_locked(place: Place<'_>) -> bool {
         State::Biased(owner) | State::Revoked(owner) => bias::is_listed_by(owner, place),
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::sys::shim::AtomicU32;
+
+    /// A guard that thought otherwise would skip its notifies.
+    #[test]
+    fn each_way_in_notices_waiters() {
+        for detour in [Detour::None, Detour::Shared(8), Detour::Turn(8)] {
+            let waited_on = Word::inflated(Current::get().record().index);
+            let word = AtomicU32::new(waited_on.to_bits());
+            let (place, face) = (Place::of(&word), Face::of::<()>(Nesting::Refused));
+            let locker = Locker::of(place);
+            // A sampled entry always assumes waiters, so there must be another.
+            for _ in 0..2 {
+                locker.home.set_detour(detour);
+                let entered = locker.enter(place, face, || Patience::ENDLESS).unwrap();
+                assert!(entered.may_have_waiters());
+                entered.undo(place, face.nesting);
+                assert_eq!(place.load(), waited_on);
+            }
+        }
+    }
+}
