@@ -134,7 +134,7 @@ struct Barrier {
     rounds: Progress,
 }
 
-fn barrier<L: Monitors>(trial: &Trial) -> Sample {
+pub(super) fn barrier<L: Monitors>(trial: &Trial) -> Sample {
     let threads = trial.get("threads");
     let barrier = Padded(Monitor::<L, _>::new(Barrier::default()));
     let arrive = |is_final: bool| {

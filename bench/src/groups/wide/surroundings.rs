@@ -13,7 +13,9 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
 use super::{core_row, variant};
+use crate::groups::waiting::barrier;
 use crate::harness::Trial;
+use crate::libraries::contenders;
 use crate::remote::{self, Remote};
 use crate::row::{Contender, Group, Param, Row};
 
@@ -115,8 +117,16 @@ pub fn no_fence() -> Group {
 }
 
 pub fn neighbours() -> Group {
-    let rows = MEETINGS.map(|original| {
-        let mut row = Role::Neighbour.row(original).param(Param::new("busy", [1, 2], 0..=256));
+    let meetings = MEETINGS.map(|original| match Role::Neighbour.row(original) {
+        row if original == "barrier" => row.with("threads", [4, 32]),
+        row => row,
+    });
+    let condvar = Row {
+        contenders: contenders!(barrier for [HotthreadMutex, Std, ParkingLot13, ParkingLot12, Usync]),
+        ..variant("barrier", "neighbour-condvar", "The barrier on a Mutex and a Condvar")
+    };
+    let rows = meetings.into_iter().chain([condvar.with("threads", [4, 32])]).map(|row| {
+        let mut row = row.param(Param::new("busy", [1, 2], 0..=256));
         row.contenders = row.contenders.into_iter().map(beside_neighbours).collect();
         row
     });

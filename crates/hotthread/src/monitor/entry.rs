@@ -32,7 +32,7 @@ use crate::thread::held::{Hold, Slot};
 use crate::thread::queue::{Invitation, Key, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
-use crate::thread::spin::Kind;
+use crate::thread::spin::{self, Kind};
 use crate::thread::status::Activity;
 use crate::thread::{Current, Record};
 
@@ -45,6 +45,8 @@ const NAP: Duration = Duration::from_micros(50);
 /// How many threads of a `notify_all` are woken along with an heir. One after another, each would
 /// wait for an idle core to wake up. More hurt where each holds the monitor for long.
 const INVITED_AT_ONCE: usize = 15;
+/// The same when no core is idle. More would only take the owner's core, and go back to sleep.
+const INVITED_WHEN_BUSY: usize = 3;
 
 /// Takes a monitor that the caller doesn't hold, and lists it.
 #[inline]
@@ -306,11 +308,12 @@ pub(super) fn rouse(queue: Queue, heir: &Record, key: Key) {
     unwatch(&queue, heir, key);
     heir.node.signal();
     let mut invited = [None; INVITED_AT_ONCE];
+    let places = if spin::are_cores_busy() { INVITED_WHEN_BUSY } else { INVITED_AT_ONCE };
     let promised = queue
         .followers()
         .take(2 * INVITED_AT_ONCE)
         .filter(|thread| thread.node.has_invitation(Invitation::Promised));
-    for (place, thread) in invited.iter_mut().zip(promised) {
+    for (place, thread) in invited[..places].iter_mut().zip(promised) {
         thread.node.set_invitation(Invitation::Sent);
         *place = Some(thread);
     }

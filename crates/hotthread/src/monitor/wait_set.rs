@@ -25,7 +25,7 @@ use crate::thread::queue::{Invitation, Queue};
 use crate::thread::reason::{Label, Reason};
 use crate::thread::record::Index;
 use crate::thread::status::Activity;
-use crate::thread::{Current, Record, Waited};
+use crate::thread::{Current, Record, Waited, spin};
 
 /// A sleeping waiter is moved to the entry queue, and woken by an exit. But an heir that is waiting
 /// for a core holds up all behind it, so `notify_all` wakes this many at once. More help
@@ -165,10 +165,10 @@ fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audie
     let mut wakes_left = if wakes_in_waves { WOKEN_AT_ONCE } else { 0 };
     while let Some(first) = waiting.front() {
         let waiter = first.record();
-        let ending = waiter.status.notify(if wakes_left > 0 {
-            Activity::Notified
-        } else {
-            Activity::Requeued
+        let ending = waiter.status.notify(|| {
+            // With no core to spare, a woken waiter would take ours and spin for our monitor.
+            let wakes_now = wakes_left > 0 && !spin::are_cores_busy();
+            if wakes_now { Activity::Notified } else { Activity::Requeued }
         });
         waiting.remove(first);
         ending.inspect(|_| waiter.tell_state());

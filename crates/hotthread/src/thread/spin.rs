@@ -77,6 +77,12 @@ fn yields_resume() -> Moment {
     Moment::from_bits(YIELDS_RESUME.load(Relaxed))
 }
 
+/// Whether a yield has lately lost a time slice to a busy thread.
+#[inline]
+pub(crate) fn are_cores_busy() -> bool {
+    !yields_resume().has_passed()
+}
+
 /// One slow yield may be chance. If they keep coming, they soon cost a small share of the time.
 fn suspend_yields(began: Moment, now: Moment) {
     let (resumed, lost) = (yields_resume(), now.since(began));

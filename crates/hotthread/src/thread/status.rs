@@ -162,12 +162,12 @@ impl Status {
 
     /// Ends another thread's `Waiting`, unless that thread got there first. Gives the new activity.
     #[inline]
-    pub(crate) fn notify(&self, if_asleep: Activity) -> Option<Activity> {
+    pub(crate) fn notify(&self, if_asleep: impl Fn() -> Activity) -> Option<Activity> {
         // Guessing, not loading, fetches the waiter's cache line once.
         let mut word = Activity::Waiting as u32;
         while Activity::of(word) == Activity::Waiting {
             // A thread that isn't marked yet will see this change when it marks itself.
-            let next = if word & ASLEEP == 0 { Activity::Notified } else { if_asleep };
+            let next = if word & ASLEEP == 0 { Activity::Notified } else { if_asleep() };
             match self.0.compare_exchange(word, word & ASLEEP | next as u32, AcqRel, Acquire) {
                 Ok(_) => return Some(next),
                 Err(actual) => word = actual,
