@@ -28,8 +28,8 @@ use crate::thread::status::Activity;
 use crate::thread::{Current, Record, Waited, spin};
 
 /// A sleeping waiter is moved to the entry queue, and woken by an exit. But an heir that is waiting
-/// for a core holds up all behind it, so `notify_all` wakes this many at once. More help
-/// fairness in a busy buffer, and hurt where the notifier keeps the monitor for long.
+/// for a core holds up all behind it, so `notify_all` wakes this many at once, unless the cores
+/// are busy. More help fairness in a busy buffer, and hurt where the notifier keeps the monitor.
 const WOKEN_AT_ONCE: usize = scaled(8, 1);
 
 /// How many waiters a notify is for.
@@ -175,6 +175,8 @@ fn notify_waiters(me: Current, place: Place<'_>, label: Label, hold: Hold, audie
         match ending {
             None => waiter.wait_set.mark_removed(),
             Some(Activity::Requeued) => {
+                // Nobody is woken while the queue is locked.
+                wakes_left = 0;
                 entry::requeue(queue.get_or_insert_with(|| Queue::lock(key)), waiter, owner, key);
                 if wakes_in_waves {
                     waiter.node.set_invitation(Invitation::Promised);
