@@ -18,7 +18,7 @@ const NANOSECOND: Duration = Duration::from_nanos(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
 
 /// Defines a function that fires one probe. Inlining would copy the probe's site into other crates,
-/// and with a function to itself it needn't save registers to find that nobody is tracing.
+/// and one function for several would have to search for the probe on every call.
 macro_rules! probe {
     ($name:ident($($parameter:tt)*) $({ $setup:stmt })? $(, $argument:expr)*) => {
         #[inline(never)]
